@@ -1,0 +1,7 @@
+// Package cluster runs throwaway PostgreSQL servers and poolers for tests,
+// benchmarks and the demo.
+//
+// They listen only on loopback and on a private Unix socket. Each lives in a
+// [Sandbox], so no process or file outlives the program, however it ends.
+// Tests normally go through package pgtest.
+package cluster
