@@ -44,7 +44,10 @@ func showsSpill(key, value string) bool {
 		return slices.ContainsFunc(strings.Split(value, ","), func(host string) bool {
 			return !strings.HasPrefix(host, "/") && strings.LastIndexByte(host, '@') > 0
 		})
-	case key == "port" || key == "dbname" || !IsKeyword(key) && !strings.Contains(key, "."):
+	case key == "port":
+		// Without its "@host", postgres://alice:secret has the port "secret".
+		return strings.Trim(value, "0123456789,+-"+blanks) != ""
+	case key == "dbname" || !IsKeyword(key) && !strings.Contains(key, "."):
 		return strings.Contains(value, "@")
 	default:
 		return false

@@ -43,7 +43,7 @@ func (o Options) Complete(defaults Options) (Options, error) {
 	if err := out.addChecked(o); err != nil {
 		return nil, err
 	}
-	if err := out.addService(); err != nil {
+	if err := out.addService(defaults); err != nil {
 		return nil, err
 	}
 	out.addEnvironment()

@@ -12,13 +12,16 @@ import (
 const maxServiceLine = 1022
 
 // addService fills in o from the first service file that defines its service.
-func (o Options) addService() error {
+func (o Options) addService(defaults Options) error {
+	if name, ok := os.LookupEnv("PGSERVICE"); ok {
+		o.setDefault("service", name)
+	}
+	if name, ok := defaults["service"]; ok {
+		o.setDefault("service", name)
+	}
 	name, ok := o["service"]
 	if !ok {
-		if name, ok = os.LookupEnv("PGSERVICE"); !ok {
-			return nil
-		}
-		o["service"] = name
+		return nil
 	}
 	userFile, required := os.LookupEnv("PGSERVICEFILE")
 	if !required {

@@ -11,7 +11,7 @@ import (
 // readText returns a file's text with the marks of the editor that saved it
 // removed; see decodeText.
 func readText(path string) (string, error) {
-	data, err := os.ReadFile(path) //nolint:gosec // The user names the file.
+	data, err := os.ReadFile(path)
 	if err != nil {
 		// Callers name the path themselves.
 		if pathErr := (*os.PathError)(nil); errors.As(err, &pathErr) {
