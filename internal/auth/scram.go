@@ -1,0 +1,145 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/xdg-go/scram"
+)
+
+const (
+	mechanismSCRAM     = "SCRAM-SHA-256"
+	mechanismSCRAMPlus = "SCRAM-SHA-256-PLUS"
+)
+
+// conversation is the three steps of SCRAM, as *scram.ClientConversation has them.
+type conversation interface {
+	Step(challenge string) (string, error)
+	Valid() bool
+}
+
+type scramMechanism struct {
+	conversation  conversation
+	keys          *keyring // nil if the keys are given
+	maxIterations int
+	proved        bool // the client's proof has been sent
+}
+
+func (e *Exchange) startSCRAM(ctx context.Context, offered []string) (mechanism, first string, err error) {
+	if err := e.choose(MethodSCRAM); err != nil {
+		return "", "", err
+	}
+	binding, err := e.channelBinding(offered)
+	if err != nil {
+		return "", "", err
+	}
+	mechanism = mechanismSCRAM
+	if e.bound = binding.IsSupported(); e.bound {
+		mechanism = mechanismSCRAMPlus
+	} else if !slices.Contains(offered, mechanismSCRAM) {
+		return "", "", errors.New("channel_binding=disable: the server offers only SCRAM-SHA-256-PLUS")
+	}
+	s := e.settings
+	// Saying that we could have bound lets the server notice a stripped offer.
+	couldBind := e.tls != nil && s.ChannelBinding != bindingDisable
+
+	m := &scramMechanism{maxIterations: cmp.Or(s.MaxIterations, DefaultMaxIterations)}
+	if len(s.ClientKey) != 0 {
+		m.conversation = newKeyedConversation(s.ClientKey, s.ServerKey, binding, couldBind)
+	} else {
+		password, err := e.password(ctx)
+		if err != nil {
+			return "", "", err
+		}
+		m.keys = keyringFor(password)
+		switch client := m.keys.client; {
+		case e.bound:
+			m.conversation = client.NewConversationWithChannelBinding(binding)
+		case couldBind:
+			m.conversation = client.NewConversationAdvertisingChannelBinding()
+		default:
+			m.conversation = client.NewConversation()
+		}
+	}
+	e.sasl = m
+	first, err = m.conversation.Step("")
+	return mechanism, first, err
+}
+
+// channelBinding returns the binding to use, which is zero for none.
+func (e *Exchange) channelBinding(offered []string) (none scram.ChannelBinding, err error) {
+	mode, plus := e.settings.ChannelBinding, slices.Contains(offered, mechanismSCRAMPlus)
+	switch {
+	case e.tls == nil && mode == bindingRequire:
+		return none, errors.New("channel_binding=require: the connection has no TLS to bind to")
+	case e.tls == nil && plus:
+		return none, errors.New("the server offered SCRAM-SHA-256-PLUS without TLS: something on the way may have removed the encryption")
+	case !plus && mode == bindingRequire:
+		return none, errors.New("channel_binding=require: the server does not offer SCRAM-SHA-256-PLUS")
+	case !plus || mode == bindingDisable:
+		return none, nil
+	}
+	binding, err := scram.NewTLSServerEndpointBinding(e.tls)
+	if err != nil {
+		return none, fmt.Errorf("cannot bind to the server's certificate (channel_binding=disable does without): %w", err)
+	}
+	return binding, nil
+}
+
+func (m *scramMechanism) challenge(ctx context.Context, data []byte) ([]byte, error) {
+	if m.proved {
+		return nil, outOfOrder(codeSASLContinue)
+	}
+	m.proved = true
+	_, factors, err := parseServerFirst(string(data))
+	if err != nil {
+		return nil, err
+	}
+	if m.keys != nil {
+		if factors.Iters > m.maxIterations {
+			return nil, fmt.Errorf("the server asked for %d SCRAM iterations, above the limit of %d: if you trust it, raise max_scram_iterations",
+				factors.Iters, m.maxIterations)
+		}
+		// Derived here, where ctx can stop it; the step below finds the keys cached.
+		if _, err := m.keys.derive(ctx, factors); err != nil {
+			return nil, err
+		}
+	}
+	reply, err := m.conversation.Step(string(data))
+	if err != nil {
+		return nil, fmt.Errorf("SCRAM: %w", err)
+	}
+	return []byte(reply), nil
+}
+
+func (m *scramMechanism) finish(data []byte) error {
+	if !m.proved || m.complete() {
+		return outOfOrder(codeSASLFinal)
+	}
+	if _, err := m.conversation.Step(string(data)); err != nil {
+		return fmt.Errorf("the server failed to prove that it knows the password: %w", err)
+	}
+	return nil
+}
+
+func (m *scramMechanism) complete() bool { return m.conversation.Valid() }
+
+func parseServerFirst(message string) (nonce string, factors scram.KeyFactors, err error) {
+	if fields := strings.Split(message, ","); len(fields) == 3 {
+		nonce, hasNonce := strings.CutPrefix(fields[0], "r=")
+		saltText, hasSalt := strings.CutPrefix(fields[1], "s=")
+		count, hasCount := strings.CutPrefix(fields[2], "i=")
+		salt, saltErr := base64.StdEncoding.DecodeString(saltText)
+		iterations, countErr := strconv.ParseInt(count, 10, 32)
+		if hasNonce && hasSalt && hasCount && saltErr == nil && countErr == nil && iterations > 0 {
+			return nonce, scram.KeyFactors{Salt: string(salt), Iters: int(iterations)}, nil
+		}
+	}
+	return "", factors, errors.New("the server sent a malformed SCRAM challenge (nonce, salt or iteration count)")
+}

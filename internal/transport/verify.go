@@ -1,0 +1,222 @@
+package transport
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/asn1"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// verifyError marks the client's own rejection of the server's certificate.
+type verifyError struct{ error }
+
+func (e verifyError) Unwrap() error { return e.error }
+
+// verifier checks a server's certificate by libpq's rules.
+type verifier struct {
+	roots         *x509.CertPool // nil for the system's
+	intermediates []*x509.Certificate
+	revocations   *revocations // nil if none are configured
+	host          string       // empty to leave the name unchecked
+	now           func() time.Time
+}
+
+func (s *Settings) addVerifier(config *tls.Config, host string) error {
+	v := &verifier{roots: config.RootCAs, now: config.Time}
+	if v.now == nil {
+		v.now = time.Now
+	}
+	if s.mode() == ModeVerifyFull || !config.InsecureSkipVerify {
+		if host == "" {
+			return errors.New("there is no name to check the certificate against: set host as well as hostaddr")
+		}
+		v.host = host
+	}
+	if v.roots == nil && s.RootCert != systemRoots {
+		path := cmp.Or(s.RootCert, defaultFile("root.crt"))
+		_, err := os.Stat(path)
+		switch {
+		case err == nil:
+			if err := v.loadRoots(path); err != nil {
+				return err
+			}
+		case !config.InsecureSkipVerify && s.RootCert == "":
+			// The caller's tls.Config means the system's roots.
+		case s.verifies() || !config.InsecureSkipVerify:
+			return fmt.Errorf("no root certificate: set sslrootcert to the CA's file or to \"system\": %w", err)
+		default:
+			if s.RootCert != "" {
+				warn("sslrootcert", s.RootCert, "the file was not found, so the server's certificate is not checked")
+			}
+			if list := cmp.Or(s.CRL, s.CRLDir); list != "" {
+				warn("sslcrl or sslcrldir", list, "without a root certificate the server's certificate is not checked")
+			}
+			return nil
+		}
+	}
+	v.revocations = s.loadRevocations()
+	config.RootCAs = v.roots
+	next := config.VerifyConnection
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if err := v.verify(state); err != nil {
+			return verifyError{err}
+		}
+		if next != nil {
+			return next(state)
+		}
+		return nil
+	}
+	return nil
+}
+
+// loadRoots reads a root certificate file. As in OpenSSL, only a self-issued
+// certificate ends a chain; the others in the file help to build one.
+func (v *verifier) loadRoots(path string) error {
+	data, err := os.ReadFile(path) //nolint:gosec // the user names the file
+	if err != nil {
+		return fmt.Errorf("reading sslrootcert: %w", err)
+	}
+	v.roots = x509.NewCertPool()
+	usable := false
+	problem := errors.New("it holds no PEM certificate")
+	for _, block := range pemBlocks(data) {
+		if !strings.HasSuffix(block.Type, "CERTIFICATE") {
+			continue
+		}
+		// A "TRUSTED CERTIFICATE" has OpenSSL's own data behind the certificate.
+		var der asn1.RawValue
+		if _, err := asn1.Unmarshal(block.Bytes, &der); err != nil {
+			problem = err
+			continue
+		}
+		// One entry that Go cannot parse must not spoil a whole bundle.
+		cert, err := x509.ParseCertificate(der.FullBytes)
+		if err != nil {
+			problem = err
+			continue
+		}
+		usable = true
+		if bytes.Equal(cert.RawSubject, cert.RawIssuer) {
+			v.roots.AddCert(cert)
+		} else {
+			v.intermediates = append(v.intermediates, cert)
+		}
+	}
+	if !usable {
+		return fmt.Errorf("root certificate file %q: %w", path, problem)
+	}
+	return nil
+}
+
+func pemBlocks(data []byte) []*pem.Block {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var blocks []*pem.Block
+	for {
+		block, rest := pem.Decode(data)
+		if block == nil {
+			return blocks
+		}
+		blocks, data = append(blocks, block), rest
+	}
+}
+
+func (v *verifier) verify(state tls.ConnectionState) error {
+	if len(state.PeerCertificates) == 0 {
+		return errors.New("the server sent no certificate")
+	}
+	leaf, now := state.PeerCertificates[0], v.now()
+	chains := state.VerifiedChains // set if crypto/tls has checked chain and name itself
+	if len(chains) == 0 {
+		options := x509.VerifyOptions{Roots: v.roots, Intermediates: x509.NewCertPool(), CurrentTime: now}
+		for _, cert := range slices.Concat(state.PeerCertificates[1:], v.intermediates) {
+			options.Intermediates.AddCert(cert)
+		}
+		var err error
+		if chains, err = leaf.Verify(options); err != nil {
+			return fmt.Errorf("the server's certificate failed the check against sslrootcert: %w", err)
+		}
+		if v.host != "" {
+			if err := checkName(leaf, v.host); err != nil {
+				return err
+			}
+		}
+	}
+	if v.revocations == nil {
+		return nil
+	}
+	var err error
+	for _, chain := range chains {
+		if err = v.revocations.check(chain, now); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+var oidCommonName = asn1.ObjectIdentifier{2, 5, 4, 3}
+
+// checkName applies libpq's rules, which differ from RFC 6125's: the Common
+// Name counts unless there is an alternative name of the host's own kind, and
+// an IP address also matches a DNS name with the same text.
+func checkName(cert *x509.Certificate, host string) error {
+	ip, err := netip.ParseAddr(host)
+	hostIsIP := err == nil
+	names := slices.Clone(cert.DNSNames)
+	if hostIsIP && len(cert.IPAddresses) == 0 || !hostIsIP && len(cert.DNSNames) == 0 {
+		for _, attribute := range cert.Subject.Names {
+			if name, ok := attribute.Value.(string); ok && attribute.Type.Equal(oidCommonName) {
+				names = append(names, name)
+				break
+			}
+		}
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return matchName(name, host) }) {
+		return nil
+	}
+	for _, raw := range cert.IPAddresses {
+		addr, _ := netip.AddrFromSlice(raw)
+		if hostIsIP && addr == ip {
+			return nil
+		}
+		names = append(names, addr.String())
+	}
+	if len(names) == 0 {
+		return fmt.Errorf("certificate names no host, so it cannot be for %q", host)
+	}
+	for i, name := range names {
+		names[i] = strconv.Quote(name)
+	}
+	return fmt.Errorf("certificate is for %s, not %q", strings.Join(slices.Compact(names), ", "), host)
+}
+
+func matchName(pattern, host string) bool {
+	pattern, host = lowerASCII(pattern), lowerASCII(host)
+	if pattern == host {
+		return true
+	}
+	domain, wild := strings.CutPrefix(pattern, "*.")
+	label, rest, _ := strings.Cut(host, ".")
+	return wild && domain != "" && label != "" && rest == domain
+}
+
+// lowerASCII leaves other letters alone: Unicode folding would let the Kelvin
+// sign pass for a "k".
+func lowerASCII(s string) string {
+	b := []byte(s)
+	for i, c := range b {
+		if 'A' <= c && c <= 'Z' {
+			b[i] += 'a' - 'A'
+		}
+	}
+	return string(b)
+}
