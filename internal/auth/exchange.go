@@ -186,6 +186,6 @@ func (e *Exchange) startSASL(ctx context.Context, list []byte) ([]byte, error) {
 		return nil, err
 	}
 	reply := append([]byte(mechanism), 0)
-	reply = binary.BigEndian.AppendUint32(reply, uint32(len(first))) //nolint:gosec // a nonce or a token
+	reply = binary.BigEndian.AppendUint32(reply, uint32(len(first)))
 	return append(reply, first...), nil
 }

@@ -2,7 +2,7 @@ package auth
 
 import (
 	"context"
-	"crypto/md5" //nolint:gosec // the protocol prescribes it
+	"crypto/md5" // the protocol prescribes it
 	"encoding/hex"
 	"errors"
 	"strings"
@@ -43,6 +43,6 @@ func (e *Exchange) sendPassword(ctx context.Context, method string, salt []byte)
 func MD5Verifier(user, password string) string { return "md5" + md5Hex(password+user) }
 
 func md5Hex(s string) string {
-	sum := md5.Sum([]byte(s)) //nolint:gosec // the protocol prescribes it
+	sum := md5.Sum([]byte(s)) // the protocol prescribes it
 	return hex.EncodeToString(sum[:])
 }

@@ -21,7 +21,7 @@ func (r *Reader) Err() error { return r.err }
 // Reject records that the value of key is not what want describes. It quotes
 // the value, so it must not be used for secrets.
 func (r *Reader) Reject(key, want string) {
-	r.Fail(invalid(key, r.Options[key], want))
+	r.Fail(Invalid(key, r.Options[key], want))
 }
 
 // Fail records err, unless it is nil or an error is already recorded.
@@ -62,10 +62,11 @@ func Check[T ~string](key string, value T, words ...T) error {
 	if value == "" || slices.Contains(words, value) {
 		return nil
 	}
-	return invalid(key, string(value), list(words))
+	return Invalid(key, string(value), list(words))
 }
 
-func invalid(key, value, want string) error {
+// Invalid returns the error for a value that is not what want describes.
+func Invalid(key, value, want string) error {
 	// In "sslmode= password=x" the second pair is the value of the first, and
 	// so is the rest of a URI whose "&" was mistyped.
 	if strings.ContainsAny(value, "=@") {

@@ -2,24 +2,24 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/pqwire/pqwire/conninfo"
 	"github.com/pqwire/pqwire/internal/setting"
 )
-
-// DefaultPort is the port of a Host that names none.
-const DefaultPort = 5432
 
 // Host is one entry of the host, hostaddr and port lists.
 type Host struct {
 	Name string     // a host name, an IP address or a socket directory
 	Addr netip.Addr // if valid, dialled in place of Name
-	Port uint16
+	Port int
 }
 
 // Address is one place to dial.
@@ -29,58 +29,27 @@ type Address struct {
 	Name    string // what the certificate must match; empty with hostaddr alone
 }
 
-// ParseHosts pairs up the host, hostaddr and port lists of resolved
-// conninfo.Options. An entry with neither name nor address gets defaultHost.
-func ParseHosts(options map[string]string, defaultHost string) ([]Host, error) {
-	names, addrs, ports := split(options["host"]), split(options["hostaddr"]), split(options["port"])
-	if len(names) > 0 && len(addrs) > 0 && len(names) != len(addrs) {
-		return nil, fmt.Errorf("could not match %d host names to %d hostaddr values", len(names), len(addrs))
+// ParseHosts reads the host, hostaddr and port lists of completed options.
+func ParseHosts(options conninfo.Options) ([]Host, error) {
+	entries, err := options.Hosts()
+	if err != nil {
+		return nil, err
 	}
-	hosts := make([]Host, max(len(names), len(addrs), 1))
-	if len(ports) > 1 && len(ports) != len(hosts) {
-		return nil, fmt.Errorf("could not match %d port numbers to %d hosts", len(ports), len(hosts))
-	}
-	for i := range hosts {
-		host := &hosts[i]
-		if len(names) > 0 {
-			host.Name = names[i]
+	hosts := make([]Host, len(entries))
+	for i, entry := range entries {
+		hosts[i].Name = entry.Name
+		if hosts[i].Port, err = entry.PortNumber(); err != nil {
+			// As in libpq, this spoils only its own entry: Resolve refuses it.
+			hosts[i].Port = -1
 		}
-		if strings.ContainsAny(host.Name, "@=") && !IsSocketDir(host.Name) {
-			// Not quoted: this is what a URI leaves of a password with an "@" in it.
-			return nil, fmt.Errorf(`host number %d holds an "@" or "=": in a URI, write an "@" in the user name or password as %%40`, i+1)
-		}
-		if len(addrs) > 0 && addrs[i] != "" {
-			addr, err := netip.ParseAddr(addrs[i])
-			if err != nil {
-				r := setting.Reader{Options: map[string]string{"hostaddr": addrs[i]}}
-				r.Reject("hostaddr", "a numeric IP address, and put names in host")
-				return nil, r.Err()
-			}
-			host.Addr = addr
-		} else if host.Name == "" {
-			host.Name = defaultHost
-		}
-		host.Port = DefaultPort
-		if len(ports) == 0 {
+		if entry.Addr == "" {
 			continue
 		}
-		if text := strings.TrimSpace(ports[min(i, len(ports)-1)]); text != "" {
-			port, err := strconv.ParseUint(strings.TrimPrefix(text, "+"), 10, 16)
-			if err != nil || port == 0 {
-				// Not quoted: in postgres://user:pass/word@host the "port" is half a password.
-				return nil, fmt.Errorf(`invalid port for host number %d: use a number from 1 to 65535 (in a URI, write a "/" in the password as %%2F)`, i+1)
-			}
-			host.Port = uint16(port)
+		if hosts[i].Addr, err = netip.ParseAddr(entry.Addr); err != nil {
+			return nil, setting.Invalid("hostaddr", entry.Addr, "a numeric IP address, and put names in host")
 		}
 	}
 	return hosts, nil
-}
-
-func split(list string) []string {
-	if list == "" {
-		return nil
-	}
-	return strings.Split(list, ",")
 }
 
 // IsSocketDir reports whether a host name stands for a Unix-domain socket: an
@@ -91,7 +60,10 @@ func IsSocketDir(name string) bool {
 
 // Resolve returns the addresses of host, at least one, in the order to try.
 func (s *Settings) Resolve(ctx context.Context, host Host) ([]Address, error) {
-	port := strconv.Itoa(int(host.Port))
+	if host.Port < 1 || host.Port > math.MaxUint16 {
+		return nil, errors.New("invalid port: use a number from 1 to 65535")
+	}
+	port := strconv.Itoa(host.Port)
 	tcp := func(target string) Address {
 		return Address{Network: "tcp", Address: net.JoinHostPort(target, port), Name: host.Name}
 	}

@@ -45,7 +45,7 @@ func (s *Settings) addClientCert(config *tls.Config) error {
 // loadClientCert returns one certificate, or none if there is no such file.
 func (s *Settings) loadClientCert() ([]tls.Certificate, error) {
 	path := cmp.Or(s.Cert, defaultFile("postgresql.crt"))
-	data, err := os.ReadFile(path) //nolint:gosec // the user names the file
+	data, err := os.ReadFile(path)
 	if missing(err) {
 		if s.Cert != "" {
 			warn("sslcert", s.Cert, "the file was not found, so no client certificate is sent")
@@ -96,7 +96,7 @@ func loadKey(path, password string) (crypto.Signer, error) {
 	if tooOpen(info) {
 		return nil, fmt.Errorf("mode %04o lets others read it: use chmod 0600, or 0640 if root owns it", info.Mode().Perm())
 	}
-	data, err := os.ReadFile(path) //nolint:gosec // the user names the file
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -167,7 +167,7 @@ func (l *Link) handshake() (err error) {
 		return cert, err
 	}
 	stream := tls.Client(l.Socket, config)
-	if err = stream.Handshake(); err != nil { //nolint:noctx // open closes the socket when the context ends
+	if err = stream.Handshake(); err != nil { // open closes the socket when the context ends
 		if s.Direct && !errors.As(err, new(verifyError)) {
 			return fmt.Errorf("%w (sslnegotiation=direct needs PostgreSQL 17 or later with TLS on)", err)
 		}

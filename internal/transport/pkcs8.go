@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
-	"crypto/des" //nolint:gosec // "openssl req" encrypts keys with it by default
+	"crypto/des" // "openssl req" encrypts keys with it by default
 	"crypto/pbkdf2"
-	"crypto/sha1" //nolint:gosec // the default of RFC 8018
+	"crypto/sha1" // the default of RFC 8018
 	"crypto/sha256"
 	"crypto/sha512"
 	"crypto/x509/pkix"

@@ -49,7 +49,7 @@ func (s *Settings) loadRevocations() *revocations {
 }
 
 func (r *revocations) load(path string) error {
-	data, err := os.ReadFile(path) //nolint:gosec // the user names the file
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 func (s *Settings) tlsConfig(host string) (*tls.Config, error) {
 	// crypto/tls cannot check a chain without a name, nor match a Common Name,
 	// so the verifier below does its work.
-	config := &tls.Config{InsecureSkipVerify: true} //nolint:gosec // see above
+	config := &tls.Config{InsecureSkipVerify: true}
 	if s.TLS != nil {
 		config = s.TLS.Clone()
 	}

@@ -82,7 +82,7 @@ func (s *Settings) addVerifier(config *tls.Config, host string) error {
 // loadRoots reads a root certificate file. As in OpenSSL, only a self-issued
 // certificate ends a chain; the others in the file help to build one.
 func (v *verifier) loadRoots(path string) error {
-	data, err := os.ReadFile(path) //nolint:gosec // the user names the file
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return fmt.Errorf("reading sslrootcert: %w", err)
 	}
