@@ -265,8 +265,11 @@ func (r *Reader) makeRoom(need int) {
 		r.leaveBig()
 	}
 	if need > maxBufferSize {
-		r.makeBigRoom(need)
-		return
+		if r.big != nil || r.Buffered() >= minBufferSize {
+			r.makeBigRoom(need)
+			return
+		}
+		need = minBufferSize // a header alone earns no memory
 	}
 	for r.size < need {
 		r.size *= 2

@@ -85,8 +85,8 @@ func (*GSSENCRequest) Append(dst []byte) ([]byte, error) {
 // Decode implements [Message].
 func (*GSSENCRequest) Decode(body []byte) error { return decodeCode("GSSENCRequest", codeGSSENC, body) }
 
-// CancelRequest, sent on a connection of its own, cancels the statement of the
-// session that gave out this [BackendKeyData].
+// CancelRequest cancels the statement of the session that gave out this
+// [BackendKeyData]. It is sent on a connection of its own.
 type CancelRequest struct {
 	PID uint32
 	Key []byte
