@@ -27,7 +27,7 @@ var errPortRange = errors.New("port must be between 1 and 65535")
 func (h Host) PortNumber() (int, error) {
 	n, ok := parseInt(h.Port)
 	if !ok {
-		return 0, errors.New(`port is not a number; in a URI, write "/" in a user name or password as %2F and "@" as %40, and put an IPv6 address in brackets`)
+		return 0, errors.New(`port is not a number; in a service file, remove any quotes or comment from it; in a URI, write "/" in a user name or password as %2F and "@" as %40, and put an IPv6 address in brackets`)
 	}
 	if n < 1 || n > 65535 {
 		return 0, errPortRange

@@ -12,6 +12,9 @@ import (
 // knownKeys is sorted, so that ties between suggestions always fall the same way.
 var knownKeys = slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(driverKeys), maps.Keys(keywords))))
 
+// lookalikes are the server's settings that are spelt almost like a keyword.
+var lookalikes = []string{"ssl_crl_dir", "wal_compression"}
+
 // slips maps the words of other clients, in squashed form, to libpq's.
 var slips = map[string]string{
 	"appname":           "application_name",
@@ -91,8 +94,7 @@ func squash(key string) string {
 
 // suggest returns the known key that key is a near miss of, or "".
 func suggest(key string) string {
-	// ssl_crl_dir is the one server setting that is spelt almost like a keyword.
-	if strings.Contains(key, ".") || strings.EqualFold(key, "ssl_crl_dir") {
+	if strings.Contains(key, ".") || slices.Contains(lookalikes, strings.ToLower(key)) {
 		return ""
 	}
 	// Only plain words qualify, since the key is quoted back to the user.

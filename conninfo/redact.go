@@ -41,13 +41,11 @@ func showsSpill(key, value string) bool {
 	case embeddedSecret.MatchString(value):
 		return true
 	case key == "host":
-		return slices.ContainsFunc(strings.Split(value, ","), func(host string) bool {
-			return !strings.HasPrefix(host, "/") && strings.LastIndexByte(host, '@') > 0
-		})
+		return strings.LastIndexByte(value, '@') > 0 // a leading one marks an abstract socket
 	case key == "port":
 		// Without its "@host", postgres://alice:secret has the port "secret".
 		return strings.Trim(value, "0123456789,+-"+blanks) != ""
-	case key == "dbname" || !IsKeyword(key) && !strings.Contains(key, "."):
+	case key == "dbname" || !IsKeyword(key):
 		return strings.Contains(value, "@")
 	default:
 		return false

@@ -93,7 +93,7 @@ func (o Options) validateTLS() error {
 
 func (o Options) validateProtocolVersions() error {
 	for _, key := range []string{"min_protocol_version", "max_protocol_version"} {
-		if o[key] != "" && !slices.Contains(protocolVersions, o[key]) {
+		if value, ok := o[key]; ok && !slices.Contains(protocolVersions, value) {
 			return o.badValue(key, protocolVersions)
 		}
 	}

@@ -35,7 +35,7 @@ func ParseConninfo(conninfo string) (map[string]string, error) {
 	text := C.CString(conninfo)
 	defer C.free(unsafe.Pointer(text))
 	var message *C.char
-	list := C.PQconninfoParse(text, &message)
+	list := C.PQconninfoParse(text, &message) //nolint:gocritic // The finding is in code that cgo generates.
 	if list == nil {
 		defer C.PQfreemem(unsafe.Pointer(message))
 		return nil, messageError(message)
