@@ -1,0 +1,210 @@
+package types
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+)
+
+// maxDimensions is the server's limit.
+const maxDimensions = 6
+
+// flatArray is an array's text taken apart. A NULL element is nil.
+type flatArray struct {
+	elements [][]byte
+	dims     []Dimension
+}
+
+func delimiter(elem OID) byte {
+	if elem == BoxOID {
+		return ';'
+	}
+	return ','
+}
+
+func arraySpecials(elem OID) string {
+	if elem == BoxOID {
+		return "{};"
+	}
+	return "{},"
+}
+
+func isNullWord(text []byte) bool { return len(text) == 4 && bytes.EqualFold(text, []byte("NULL")) }
+
+func quoteElement(dst []byte, start int, elem OID) []byte {
+	if isNullWord(dst[start:]) {
+		return forceQuotes(dst, start, 0)
+	}
+	return quoteTail(dst, start, arraySpecials(elem))
+}
+
+func parseArray(text []byte, elem OID) (a flatArray, ok bool) {
+	c := cursor{rest: text}
+	var declared []Dimension
+	for len(declared) < maxDimensions && c.skip('[') {
+		lower := c.sign() * c.digits(1, 10)
+		c.expect(':')
+		upper := c.sign() * c.digits(1, 10)
+		c.expect(']')
+		if lower < math.MinInt32 || upper > math.MaxInt32 || upper < lower || upper-lower >= math.MaxInt32 {
+			return a, false
+		}
+		declared = append(declared, Dimension{Len: int(upper - lower + 1), Lower: int(lower)})
+	}
+	if declared != nil {
+		c.expect('=')
+	} else if string(text) == "{}" {
+		return a, true
+	}
+	rank := len(c.rest) - len(bytes.TrimLeft(c.rest, "{"))
+	if rank == 0 || rank > maxDimensions || (declared != nil && len(declared) != rank) {
+		return a, false
+	}
+	if a.dims = declared; declared == nil {
+		a.dims = make([]Dimension, rank)
+	}
+	a.elements = make([][]byte, 0, min(bytes.Count(text, []byte{delimiter(elem)})+1, 1024))
+	a.parseLevel(&c, 0, elem)
+	return a, c.complete()
+}
+
+func (a *flatArray) parseLevel(c *cursor, level int, elem OID) {
+	c.expect('{')
+	n := 0
+	for more := true; more; more = c.skip(delimiter(elem)) {
+		if n++; level+1 < len(a.dims) {
+			a.parseLevel(c, level+1, elem)
+			continue
+		}
+		text, quoted := c.item(arraySpecials(elem), false)
+		if !quoted && len(text) == 0 {
+			c.fail()
+		}
+		if !quoted && isNullWord(text) {
+			text = nil
+		}
+		a.elements = append(a.elements, text)
+	}
+	c.expect('}')
+	if a.dims[level].Len == 0 {
+		a.dims[level] = Dimension{Len: n, Lower: 1}
+	} else if a.dims[level].Len != n {
+		c.fail()
+	}
+}
+
+func hasDefaultBounds(dims []Dimension) bool {
+	for _, d := range dims {
+		if d.Lower != 1 {
+			return false
+		}
+	}
+	return true
+}
+
+// countElements returns the number of elements, or -1 if it is over limit or a
+// dimension is empty.
+func countElements(dims []Dimension, limit int) int {
+	if len(dims) == 0 {
+		return 0
+	}
+	n := 1
+	for _, d := range dims {
+		if d.Len < 1 || d.Len > limit/n {
+			return -1
+		}
+		n *= d.Len
+	}
+	return n
+}
+
+// appendArray writes the bounds, braces and delimiters around the elements
+// that next appends in turn.
+func appendArray(dst []byte, elem OID, dims []Dimension, next func(dst []byte) (out []byte, null bool, err error)) ([]byte, error) {
+	if len(dims) == 0 {
+		return append(dst, "{}"...), nil
+	}
+	if !hasDefaultBounds(dims) {
+		for _, d := range dims {
+			dst = strconv.AppendInt(append(dst, '['), int64(d.Lower), 10)
+			dst = strconv.AppendInt(append(dst, ':'), int64(d.Lower)+int64(d.Len)-1, 10)
+			dst = append(dst, ']')
+		}
+		dst = append(dst, '=')
+	}
+	return appendLevel(dst, elem, dims, next)
+}
+
+func appendLevel(dst []byte, elem OID, dims []Dimension, next func([]byte) ([]byte, bool, error)) (out []byte, err error) {
+	if len(dims) == 0 {
+		out, null, err := next(dst)
+		if err != nil {
+			return nil, err
+		}
+		return finishElement(out, len(dst), elem, null), nil
+	}
+	dst = append(dst, '{')
+	for i := range dims[0].Len {
+		if i > 0 {
+			dst = append(dst, delimiter(elem))
+		}
+		if dst, err = appendLevel(dst, elem, dims[1:], next); err != nil {
+			return nil, err
+		}
+	}
+	return append(dst, '}'), nil
+}
+
+func finishElement(dst []byte, start int, elem OID, null bool) []byte {
+	if null {
+		return append(dst, "NULL"...)
+	}
+	return quoteElement(dst, start, elem)
+}
+
+func arrayToBinary(dst []byte, elem OID, text []byte) (out []byte, err error) {
+	a, ok := parseArray(text, elem)
+	if !ok {
+		return nil, ErrNeedsText
+	}
+	// The server works out the second word, which says whether there are NULLs.
+	dst = appendInt32(appendInt32(appendInt32(dst, int32(len(a.dims))), 0), int32(elem))
+	for _, d := range a.dims {
+		dst = appendInt32(appendInt32(dst, int32(d.Len)), int32(d.Lower))
+	}
+	for _, element := range a.elements {
+		if element == nil {
+			dst = appendInt32(dst, -1)
+		} else if dst, err = appendSized(dst, elem, element); err != nil {
+			return nil, err
+		}
+	}
+	return dst, nil
+}
+
+func (s *Settings) arrayToText(dst []byte, elem OID, src []byte) ([]byte, error) {
+	c := cursor{rest: src}
+	rank, _, sent := c.int32(), c.int32(), OID(c.int32())
+	if rank < 0 || rank > maxDimensions || sent != elem {
+		return nil, ErrMalformed
+	}
+	dims := make([]Dimension, rank)
+	for i := range dims {
+		dims[i] = Dimension{Len: int(c.int32()), Lower: int(c.int32())}
+	}
+	if countElements(dims, len(c.rest)/4) < 0 {
+		return nil, ErrMalformed
+	}
+	dst, err := appendArray(dst, elem, dims, func(dst []byte) ([]byte, bool, error) {
+		size := c.int32()
+		if size == -1 {
+			return dst, true, nil
+		}
+		out, err := s.toText(dst, elem, c.take(int(size)))
+		return out, false, err
+	})
+	if err == nil && !c.complete() {
+		return nil, ErrMalformed
+	}
+	return dst, err
+}

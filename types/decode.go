@@ -1,0 +1,196 @@
+package types
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// ResultFormat returns the format in which to ask for a column: binary where
+// that is faster and gives every destination the same value as text.
+func (s *Settings) ResultFormat(oid OID) Format {
+	switch oid {
+	case BoolOID, Int2OID, Int4OID, Int8OID, Float4OID, Float8OID, ByteaOID, DateOID, TimestampOID:
+		return Binary
+	case TimestamptzOID:
+		// Only text tells the offset in a zone that Go does not know. But without
+		// the ISO style it may not even tell the instant.
+		if s.zone.loc != nil || (s.dateStyle != styleISO && s.zone.posix == nil) {
+			return Binary
+		}
+	}
+	return Text
+}
+
+// Decode reads a column's value into dest, which is a pointer or an
+// [sql.Scanner]. A nil src is NULL, and a nil dest skips the value. Only
+// [sql.RawBytes] and Scanners see src itself; all else gets a copy.
+func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
+	if err := s.decode(oid, format, src, dest, 0); err != nil {
+		return decodeError(oid, dest, err)
+	}
+	return nil
+}
+
+var errDestination = errors.New("the destination must be a pointer that is not nil")
+
+// store leaves the destination alone on an error.
+func store[T any](dest *T, v T, err error) error {
+	if err != nil {
+		return err
+	}
+	if dest == nil {
+		return errDestination
+	}
+	*dest = v
+	return nil
+}
+
+func (s *Settings) decode(oid OID, format Format, src []byte, dest any, depth int) error {
+	if src == nil || (s.registry != nil && s.registry.lookup(oid).codec != nil) {
+		return s.decodeIndirect(oid, format, src, dest, depth+1)
+	}
+	return s.decodeCommon(oid, format, src, dest, depth)
+}
+
+// decodeCommon is the hot path: no reflection, and no allocation but the copy.
+func (s *Settings) decodeCommon(oid OID, format Format, src []byte, dest any, depth int) error {
+	switch d := dest.(type) {
+	case *int64:
+		n, err := s.decodeInt(oid, format, src, math.MinInt64, math.MaxInt64)
+		return store(d, n, err)
+	case *int32:
+		n, err := s.decodeInt(oid, format, src, math.MinInt32, math.MaxInt32)
+		return store(d, int32(n), err)
+	case *int:
+		n, err := s.decodeInt(oid, format, src, math.MinInt, math.MaxInt)
+		return store(d, int(n), err)
+	case *int16:
+		n, err := s.decodeInt(oid, format, src, math.MinInt16, math.MaxInt16)
+		return store(d, int16(n), err)
+	case *string:
+		text, err := s.decodeString(oid, format, src)
+		return store(d, text, err)
+	case *float64:
+		f, err := s.decodeFloat(oid, format, src, 64)
+		return store(d, f, err)
+	case *float32:
+		f, err := s.decodeFloat(oid, format, src, 32)
+		return store(d, float32(f), err)
+	case *bool:
+		b, err := s.decodeBool(oid, format, src)
+		return store(d, b, err)
+	case *time.Time:
+		t, err := s.decodeTimestamp(oid, format, src)
+		if t.Infinity != 0 {
+			return errInfinite
+		}
+		return store(d, t.Time, err)
+	case *[]byte:
+		b, err := s.decodeBytes(oid, format, src, true)
+		return store(d, b, err)
+	case *sql.RawBytes:
+		b, err := s.decodeBytes(oid, format, src, false)
+		return store(d, b, err)
+	case *any:
+		v, err := s.value(oid, format, src, true)
+		return store(d, any(v), err)
+	}
+	return s.decodeOther(oid, format, src, dest, depth+1)
+}
+
+// text returns a value's text, checked, and borrowed from src if possible. Dates
+// are in the ISO style whatever DateStyle is, as they would be from binary.
+func (s *Settings) text(oid OID, format Format, src []byte) (text []byte, err error) {
+	switch {
+	case isString(oid):
+	case format != Text:
+		if src, err = s.toText([]byte{}, oid, src); err != nil {
+			return nil, err
+		}
+	case s.roundedFloats && holdsFloats(oid):
+		return nil, errFloatDigits
+	case isDated(oid):
+		if _, ok := parseISO(src); !ok {
+			t, err := s.decodeTimestamp(oid, Text, src)
+			return t.appendText(nil, oid), err
+		}
+	case oid == ByteaOID:
+		raw, ok := appendBytea(nil, src)
+		if !ok {
+			return nil, ErrMalformed
+		}
+		return hexTail(raw, 0), nil
+	}
+	return src, s.checkReceived(src)
+}
+
+func (s *Settings) decodeString(oid OID, format Format, src []byte) (text string, err error) {
+	switch {
+	case oid == ByteaOID:
+		src, err = s.decodeBytes(oid, format, src, false)
+	case format != Text && (isNumber(oid) || isDated(oid) || oid == BoolOID || oid == UUIDOID):
+		var buf [64]byte
+		printed, err := s.scalarToText(buf[:0], oid, src)
+		return string(printed), err
+	default:
+		src, err = s.text(oid, format, src)
+	}
+	return string(src), err
+}
+
+// Value returns a column's value for database/sql: nil, int64, float64, bool,
+// string, time.Time or []byte. A []byte may be borrowed from src.
+func (s *Settings) Value(oid OID, format Format, src []byte) (driver.Value, error) {
+	if src == nil {
+		return nil, nil
+	}
+	v, err := s.value(oid, format, src, false)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", describe(oid), err)
+	}
+	return v, nil
+}
+
+func (s *Settings) value(oid OID, format Format, src []byte, own bool) (driver.Value, error) {
+	switch oid {
+	case Int2OID, Int4OID, Int8OID:
+		return readInt(oid, format, src)
+	case TextOID, VarcharOID, BPCharOID, CharOID, opaque:
+		return s.decodeString(oid, format, src)
+	case Float4OID, Float8OID:
+		return s.decodeFloat(oid, format, src, 64)
+	case BoolOID:
+		return s.decodeBool(oid, format, src)
+	case TimestamptzOID, TimestampOID, DateOID, TimeOID, TimetzOID:
+		t, err := s.decodeTimestamp(oid, format, src)
+		if t.Infinity != 0 {
+			return []byte(infinityText(t.Infinity)), nil
+		}
+		if oid == TimestampOID || oid == DateOID {
+			// Programs written for lib/pq see these in a zone without a name.
+			return t.Time.In(fixedZone(0)), err
+		}
+		return t.Time, err
+	}
+	return s.decodeBytes(oid, format, src, own)
+}
+
+// scan implements sql.Scanner for this package's types.
+func scan(dest, src any) error {
+	var text []byte
+	switch src := src.(type) {
+	case nil:
+	case []byte:
+		text = src
+	default:
+		var err error
+		if text, _, err = detached.render([]byte{}, opaque, src, 0); err != nil {
+			return decodeError(opaque, dest, err)
+		}
+	}
+	return detached.Decode(opaque, Text, text, dest)
+}

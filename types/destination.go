@@ -1,0 +1,260 @@
+package types
+
+import (
+	"database/sql"
+	"encoding"
+	"encoding/json"
+	"errors"
+	"math"
+	"math/big"
+	"net"
+	"net/netip"
+	"reflect"
+	"time"
+)
+
+// textDecoder is a value type of this package. Unlike its Scan method, this
+// knows the column's type and the session's settings.
+type textDecoder interface {
+	decodeText(s *Settings, oid OID, text []byte, depth int) error
+}
+
+var (
+	timeType = reflect.TypeFor[time.Time]()
+)
+
+// decodeIndirect handles NULL, and the types that have a registered codec.
+func (s *Settings) decodeIndirect(oid OID, format Format, src []byte, dest any, depth int) error {
+	if dest == nil {
+		return nil
+	}
+	rv := reflect.ValueOf(dest)
+	isPointer := rv.Kind() == reflect.Pointer
+	if isPointer && rv.IsNil() {
+		return errDestination
+	}
+	if src != nil {
+		text, err := s.text(oid, format, src)
+		if err != nil {
+			return err
+		}
+		// The entry is read again, and may have been replaced in between.
+		if codec := s.registry.lookup(oid).codec; codec != nil {
+			if err := codec.Decode(text, dest); !errors.Is(err, errors.ErrUnsupported) {
+				return err
+			}
+		}
+		return s.decodeCommon(oid, format, src, dest, depth)
+	}
+	scanner, isScanner := dest.(sql.Scanner)
+	switch {
+	case !isPointer && isOwn(rv.Type()):
+		return errNull
+	case isScanner && (!isPointer || !isOwn(rv.Type().Elem())):
+		return scanner.Scan(nil)
+	case !isPointer:
+		return errDestination
+	}
+	target := rv.Elem()
+	kind := target.Kind()
+	if kind != reflect.Pointer && kind != reflect.Slice && kind != reflect.Map && kind != reflect.Interface {
+		return errNull
+	}
+	if _, isFields := dest.(*Composite); isFields {
+		return errNull
+	}
+	target.SetZero()
+	return nil
+}
+
+// decodeOther handles the destinations that are not on the hot path.
+func (s *Settings) decodeOther(oid OID, format Format, src []byte, dest any, depth int) error {
+	if dest == nil {
+		return nil
+	}
+	if depth > maxDepth {
+		return errTooDeep
+	}
+	rv := reflect.ValueOf(dest)
+	named := rv.Type()
+	if rv.Kind() == reflect.Pointer {
+		if rv.IsNil() {
+			return errDestination
+		}
+		named = named.Elem()
+	}
+	switch d := dest.(type) {
+	case *Timestamp:
+		t, err := s.decodeTimestamp(oid, format, src)
+		return store(d, t, err)
+	case *time.Duration:
+		duration, err := s.decodeDuration(oid, format, src)
+		return store(d, duration, err)
+	case *big.Int:
+		n, err := s.decodeBigInt(oid, format, src)
+		if err == nil {
+			d.Set(n)
+		}
+		return err
+	case *big.Rat:
+		r, err := s.decodeRat(oid, format, src)
+		if err == nil {
+			d.Set(r)
+		}
+		return err
+	case *json.RawMessage:
+		text, err := s.decodeString(oid, format, src)
+		return store(d, json.RawMessage(text), err)
+	case *netip.Addr, *netip.Prefix, *net.IP, *net.IPNet, *net.HardwareAddr:
+		if oid != ByteaOID {
+			return s.decodeNetwork(oid, format, src, dest)
+		}
+	case sql.Scanner:
+		return s.decodeScanner(oid, format, src, d, named, depth)
+	}
+	if rv.Kind() != reflect.Pointer {
+		return errDestination
+	}
+	return s.decodeKind(oid, format, src, rv.Elem(), depth)
+}
+
+func (s *Settings) decodeScanner(oid OID, format Format, src []byte, dest sql.Scanner, named reflect.Type, depth int) error {
+	if own, ok := dest.(textDecoder); ok && isOwn(named) {
+		text, err := s.text(oid, format, src)
+		if err != nil {
+			return err
+		}
+		return own.decodeText(s, oid, text, depth)
+	}
+	if isSQLNull(named) {
+		// Its Scan method knows neither slices nor intervals, and rounds.
+		null := reflect.ValueOf(dest).Elem()
+		err := s.decode(oid, format, src, null.Field(0).Addr().Interface(), depth)
+		null.Field(1).SetBool(err == nil)
+		return err
+	}
+	v, err := s.value(oid, format, src, false)
+	if err != nil {
+		return err
+	}
+	if text, ok := v.(string); ok && oid == opaque {
+		return scanOpaque(s, dest, text)
+	}
+	return dest.Scan(v)
+}
+
+// scanOpaque gives a Scanner a part of unknown type as bytes, as it would get
+// a column of unknown type.
+func scanOpaque(s *Settings, dest sql.Scanner, text string) error {
+	if null, ok := dest.(*sql.NullTime); ok {
+		err := s.decode(opaque, Text, []byte(text), &null.Time, 0)
+		null.Valid = err == nil
+		return err
+	}
+	return dest.Scan([]byte(text))
+}
+
+func (s *Settings) decodeKind(oid OID, format Format, src []byte, target reflect.Value, depth int) error {
+	switch kind := target.Kind(); {
+	case kind == reflect.Pointer:
+		fresh := reflect.New(target.Type().Elem())
+		if err := s.decode(oid, format, src, fresh.Interface(), depth); err != nil {
+			return err
+		}
+		target.Set(fresh)
+		return nil
+	case target.CanInt():
+		most := int64(math.MaxInt64 >> (64 - target.Type().Bits()))
+		n, err := s.decodeInt(oid, format, src, -most-1, most)
+		return set(target.SetInt, n, err)
+	case target.CanUint():
+		n, err := s.decodeUint(oid, format, src)
+		if err == nil && target.OverflowUint(n) {
+			return errRange
+		}
+		return set(target.SetUint, n, err)
+	case target.CanFloat():
+		f, err := s.decodeFloat(oid, format, src, target.Type().Bits())
+		return set(target.SetFloat, f, err)
+	case kind == reflect.Bool:
+		b, err := s.decodeBool(oid, format, src)
+		return set(target.SetBool, b, err)
+	case kind == reflect.String:
+		text, err := s.decodeString(oid, format, src)
+		return set(target.SetString, text, err)
+	case kind == reflect.Interface && target.NumMethod() == 0:
+		v, err := s.value(oid, format, src, true)
+		return set(target.Set, reflect.ValueOf(v), err)
+	case kind == reflect.Slice && isBytes(target.Type()):
+		b, err := s.decodeBytes(oid, format, src, true)
+		return set(target.SetBytes, b, err)
+	case isBytes(target.Type()) && !isJSON(oid):
+		return s.decodeByteArray(oid, format, src, target.Bytes())
+	}
+	return s.decodeCompound(oid, format, src, target, depth)
+}
+
+// set is store for a reflect.Value.
+func set[T any](setter func(T), v T, err error) error {
+	if err == nil {
+		setter(v)
+	}
+	return err
+}
+
+func (s *Settings) decodeUint(oid OID, format Format, src []byte) (uint64, error) {
+	n, err := s.decodeInt(oid, format, src, 0, math.MaxInt64)
+	if !errors.Is(err, errRange) {
+		return uint64(n), err
+	}
+	large, err := s.decodeBigInt(oid, format, src)
+	if err != nil || !large.IsUint64() {
+		return 0, errRange
+	}
+	return large.Uint64(), nil
+}
+
+// decodeByteArray fills an [N]byte from a uuid or a bytea of that length.
+func (s *Settings) decodeByteArray(oid OID, format Format, src, target []byte) error {
+	raw, err := s.decodeBytes(oid, format, src, false)
+	if err != nil {
+		return err
+	}
+	if id, ok := parseUUID(raw); ok && oid != ByteaOID && len(target) == len(id) {
+		copy(target, id[:])
+		return nil
+	}
+	if len(raw) != len(target) || (oid != ByteaOID && oid != opaque) {
+		return errMismatch
+	}
+	copy(target, raw)
+	return nil
+}
+
+// decodeCompound fills a slice, array, map or struct.
+func (s *Settings) decodeCompound(oid OID, format Format, src []byte, target reflect.Value, depth int) error {
+	text, err := s.text(oid, format, src)
+	if err != nil {
+		return err
+	}
+	if isJSON(oid) {
+		return decodeJSON(text, target)
+	}
+	if unmarshaler, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		if oid == ByteaOID {
+			return errMismatch
+		}
+		return unmarshaler.UnmarshalText(text)
+	}
+	switch kind := target.Kind(); {
+	case isList(kind):
+		return s.decodeSlice(oid, text, target, depth)
+	case kind == reflect.Struct && timeType.ConvertibleTo(target.Type()):
+		var t time.Time
+		err := s.decode(oid, format, src, &t, depth)
+		return set(target.Set, reflect.ValueOf(t).Convert(target.Type()), err)
+	case (kind == reflect.Struct || kind == reflect.Map) && (isString(oid) || oid == opaque):
+		return decodeJSON(text, target)
+	}
+	return errMismatch
+}

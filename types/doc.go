@@ -1,0 +1,14 @@
+// Package types converts between Go values and PostgreSQL's text and binary
+// formats. It works on byte slices and never sees a connection.
+//
+// A conversion is exact or it is refused. The same argument stores the same
+// value whether it travels as untyped text, typed text or binary, and a result
+// reads the same from either format.
+//
+// Applications use the value types, for what Go has no type of its own:
+// [Numeric], [Interval], [TimeOfDay], [Timestamp], [Bits], [Range],
+// [Multirange], [Array] and [Composite]. They add types with a [Registry].
+// The driver uses [Settings], whose methods do the conversions.
+package types
+
+//go:generate go run ./internal/genoid

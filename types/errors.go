@@ -1,0 +1,52 @@
+package types
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	// ErrNeedsType is returned by [Settings.Encode] for a parameter of unknown
+	// type when what the server would store depends on that type. Describe the
+	// statement and encode again.
+	ErrNeedsType = errors.New("the value cannot be encoded without the parameter's type")
+
+	// ErrNeedsText is returned by [Settings.EncodeBinary] when only the server's
+	// own parser can say what the value means. Send it as text.
+	ErrNeedsText = errors.New("the value can only be sent as text")
+
+	// ErrMalformed is wrapped by errors about bytes that no server would send.
+	// It never stands for a wrong destination or an unusual setting.
+	ErrMalformed = errors.New("malformed value from the server")
+)
+
+// Reasons for a refusal. None quotes the value, which may be a secret.
+var (
+	errMismatch = errors.New("the types do not match")
+	errNull     = errors.New("the value is NULL; scan into a pointer or an sql.Null")
+	errRange    = errors.New("the value is out of range")
+	errFraction = errors.New("the value is not a whole number")
+	errRounding = errors.New("the value would be rounded; cast it in the query, or scan into a types.Numeric")
+	errNumber   = errors.New("the value is not a number")
+	errInfinite = errors.New("the value is infinite; scan into a types.Timestamp")
+	errTooDeep  = errors.New("the value is nested too deeply, or refers to itself")
+	errZeroByte = errors.New("text cannot hold a zero byte; use bytea")
+	errNotUTF8  = errors.New("the text is not valid UTF-8")
+)
+
+// maxDepth bounds every chain of pointers, Valuers and containers.
+const maxDepth = 32
+
+func encodeError(oid OID, v any, err error) error {
+	if errors.Is(err, ErrNeedsType) {
+		return ErrNeedsType
+	}
+	if errors.Is(err, ErrNeedsText) {
+		return ErrNeedsText
+	}
+	return fmt.Errorf("cannot encode %T as %s: %w", v, describe(oid), err)
+}
+
+func decodeError(oid OID, dest any, err error) error {
+	return fmt.Errorf("cannot scan %s into %T: %w", describe(oid), dest, err)
+}

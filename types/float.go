@@ -1,0 +1,174 @@
+package types
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/big"
+	"strconv"
+)
+
+func floatBits(oid OID) int {
+	if oid == Float4OID {
+		return 32
+	}
+	return 64
+}
+
+// readFloat returns the exact value of a float4 or float8.
+func (s *Settings) readFloat(oid OID, format Format, src []byte) (float64, error) {
+	switch {
+	case format == Text && s.roundedFloats:
+		return 0, errFloatDigits
+	case format == Text:
+		f, err := strconv.ParseFloat(string(src), floatBits(oid))
+		if err == nil {
+			return f, nil
+		}
+		if math.IsInf(f, 0) { // rounding can carry the greatest float out of range
+			return 0, errFloatDigits
+		}
+	case len(src) == 8 && oid == Float8OID:
+		return math.Float64frombits(binary.BigEndian.Uint64(src)), nil
+	case len(src) == 4 && oid == Float4OID:
+		return float64(math.Float32frombits(binary.BigEndian.Uint32(src))), nil
+	}
+	return 0, ErrMalformed
+}
+
+// decodeFloat reads any number that a float of the given size holds exactly,
+// or that it prints back digit for digit.
+func (s *Settings) decodeFloat(oid OID, format Format, src []byte, bits int) (float64, error) {
+	if isFloat(oid) {
+		f, err := s.readFloat(oid, format, src)
+		switch {
+		case err != nil || floatBits(oid) == bits:
+			return f, err
+		case bits == 64:
+			return widen(f), nil
+		case math.IsNaN(f) || float64(float32(f)) == f || widen(float64(float32(f))) == f:
+			return float64(float32(f)), nil
+		}
+		return 0, errRounding
+	}
+	if s.roundedFloats && !isBuiltin(oid) {
+		return 0, errFloatDigits
+	}
+	text, err := s.numberText(oid, format, src)
+	if err != nil {
+		return 0, err
+	}
+	return exactFloat(text, bits)
+}
+
+// widen gives a float4 the value of its digits, 0.1 and not 0.10000000149.
+func widen(f float64) float64 {
+	if f == math.Trunc(f) && math.Abs(f) < 1<<24 {
+		return f
+	}
+	var buf [32]byte
+	f, _ = strconv.ParseFloat(string(appendServerFloat(buf[:0], f, 32)), 64) // any float's text parses
+	return f
+}
+
+func exactFloat(text []byte, bits int) (float64, error) {
+	d, ok := parseDecimal(text)
+	if !ok && !isSpecialNumber(text) {
+		return 0, errNumber
+	}
+	f, err := strconv.ParseFloat(string(text), bits)
+	if !ok {
+		return f, err
+	}
+	if err != nil || (f == 0 && !d.isZero()) {
+		return 0, errRange
+	}
+	var buf [32]byte
+	if printed, _ := parseDecimal(strconv.AppendFloat(buf[:0], f, 'e', -1, bits)); d.sameDigits(printed) {
+		return f, nil
+	}
+	if printed, _ := parseDecimal(appendServerFloat(buf[:0], f, bits)); d.sameDigits(printed) {
+		return f, nil
+	}
+	if r, ok := new(big.Rat).SetString(string(text)); ok && r.Cmp(new(big.Rat).SetFloat64(f)) == 0 {
+		return f, nil
+	}
+	return 0, errRounding
+}
+
+// appendFloat writes an argument. It has no exponent, so that a whole number
+// suits an integer parameter, and within their range it has all its digits.
+func appendFloat(dst []byte, f float64) []byte {
+	if abs := math.Abs(f); abs >= 1<<53 && abs <= 1<<63 {
+		return strconv.AppendFloat(dst, f, 'f', 0, 64)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, 64)
+}
+
+// appendServerFloat writes a float as the server does.
+func appendServerFloat(dst []byte, f float64, bits int) []byte {
+	plainBelow, denseBelow := 1e15, float64(1<<53)
+	if bits == 32 {
+		plainBelow, denseBelow = 1e6, 1<<24
+	}
+	switch abs := math.Abs(f); {
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	case abs >= denseBelow:
+		return appendLargeFloat(dst, f, bits)
+	case abs == 0 || (abs < plainBelow && (abs >= 1e-4 || (bits == 32 && float32(abs) == 1e-4))):
+		return strconv.AppendFloat(dst, f, 'f', -1, bits)
+	}
+	return strconv.AppendFloat(dst, f, 'e', -1, bits)
+}
+
+// appendLargeFloat differs from strconv in one way. The shortest digits of a
+// large float may lie exactly halfway to its neighbour, as 1e23 does, and the
+// server then prints more.
+func appendLargeFloat(dst []byte, f float64, bits int) []byte {
+	var buf [32]byte
+	text := strconv.AppendFloat(buf[:0], f, 'e', -1, bits)
+	for precision := max(bytes.IndexByte(text, 'e')-3, 0); !strictlyNearest(text, f, bits); precision++ {
+		text = strconv.AppendFloat(buf[:0], f, 'e', precision, bits)
+	}
+	return append(dst, text...)
+}
+
+// strictlyNearest reports whether text reads as f however ties are broken.
+func strictlyNearest(text []byte, f float64, bits int) bool {
+	if parsed, err := strconv.ParseFloat(string(text), bits); err != nil || parsed != f {
+		return false
+	}
+	r, _ := new(big.Rat).SetString(string(text))
+	mirrored := r.Sub(r.Add(r, r), new(big.Rat).SetFloat64(f)) // the neighbour, if text is halfway
+	if bits == 32 {
+		other, exact := mirrored.Float32()
+		return !exact || float64(other) == f
+	}
+	other, exact := mirrored.Float64()
+	return !exact || other == f
+}
+
+func appendBinaryFloat(dst []byte, oid OID, f float64) []byte {
+	if math.IsNaN(f) {
+		f = math.Float64frombits(0x7ff8 << 48) // the NaN that the server's parser makes
+	}
+	if oid == Float4OID {
+		return binary.BigEndian.AppendUint32(dst, math.Float32bits(float32(f)))
+	}
+	return binary.BigEndian.AppendUint64(dst, math.Float64bits(f))
+}
+
+func floatToBinary(dst []byte, oid OID, text []byte) ([]byte, error) {
+	d, ok := parseDecimal(text)
+	if !ok && !isSpecialNumber(text) {
+		return nil, ErrNeedsText
+	}
+	f, err := strconv.ParseFloat(string(text), floatBits(oid))
+	if err != nil || (f == 0 && !d.isZero()) {
+		return nil, errRange
+	}
+	return appendBinaryFloat(dst, oid, f), nil
+}

@@ -1,0 +1,140 @@
+package types
+
+import (
+	"math"
+	"reflect"
+	"strconv"
+	"time"
+)
+
+// OID identifies a PostgreSQL type.
+type OID = uint32
+
+// Format is the wire format of a value.
+type Format = int16
+
+// The two wire formats.
+const (
+	Text   Format = 0
+	Binary Format = 1
+)
+
+const (
+	// untyped is a parameter whose type the driver can still ask for.
+	untyped OID = 0
+	// opaque is a part of a value whose type nobody will tell, such as a field
+	// of a composite. The Go type stands in for it.
+	opaque OID = math.MaxUint32
+)
+
+type typeKind uint8
+
+const (
+	kindUnknown typeKind = iota
+	kindScalar
+	kindArray
+	kindRange
+	kindMultirange
+)
+
+type typeInfo struct {
+	name string
+	kind typeKind
+	elem OID // an array's element, a range's subtype or a multirange's range
+}
+
+// Name returns the catalog name of a built-in type, such as "int4" or "_int4",
+// and "" for any other.
+func Name(oid OID) string { return catalog[oid].name }
+
+// ScanType returns a Go type that a column's values can be scanned into.
+func ScanType(oid OID) reflect.Type {
+	switch oid {
+	case BoolOID:
+		return reflect.TypeFor[bool]()
+	case Int2OID:
+		return reflect.TypeFor[int16]()
+	case Int4OID:
+		return reflect.TypeFor[int32]()
+	case Int8OID:
+		return reflect.TypeFor[int64]()
+	case Float4OID:
+		return reflect.TypeFor[float32]()
+	case Float8OID:
+		return reflect.TypeFor[float64]()
+	case TextOID, VarcharOID, BitOID, VarbitOID:
+		return reflect.TypeFor[string]()
+	case ByteaOID:
+		return reflect.TypeFor[[]byte]()
+	case DateOID, TimeOID, TimetzOID, TimestampOID, TimestamptzOID:
+		return reflect.TypeFor[time.Time]()
+	}
+	return reflect.TypeFor[any]()
+}
+
+// The modifiers of character types and numeric include this header size.
+const varHeaderSize = 4
+
+// Length returns the greatest length of a variable-length column, which is
+// math.MaxInt64 if it has no limit. It reports false for other columns.
+func Length(oid OID, modifier int32) (int64, bool) {
+	switch oid {
+	case TextOID, ByteaOID:
+		return math.MaxInt64, true
+	case VarcharOID, BPCharOID:
+		if modifier < varHeaderSize {
+			return math.MaxInt64, true
+		}
+		return int64(modifier - varHeaderSize), true
+	case BitOID, VarbitOID:
+		if modifier < 0 {
+			return math.MaxInt64, true
+		}
+		return int64(modifier), true
+	}
+	return 0, false
+}
+
+// Precision returns the declared precision and scale of a column of numeric or
+// numeric[]. It reports false for other columns and where none was declared.
+func Precision(oid OID, modifier int32) (precision, scale int64, ok bool) {
+	if (oid != NumericOID && oid != NumericArrayOID) || modifier < varHeaderSize {
+		return 0, 0, false
+	}
+	modifier -= varHeaderSize
+	// The scale is an 11-bit signed number.
+	return int64(modifier >> 16), int64((modifier&0x7ff)^0x400) - 0x400, true
+}
+
+// describe names a type for an error message.
+func describe(oid OID) string {
+	info, ok := catalog[oid]
+	switch {
+	case info.kind == kindArray:
+		return Name(info.elem) + "[]"
+	case ok:
+		return info.name
+	case oid == untyped || oid == opaque:
+		return "a value of unknown type"
+	}
+	return "the type with OID " + strconv.FormatUint(uint64(oid), 10)
+}
+
+func isBuiltin(oid OID) bool { return catalog[oid].kind != kindUnknown }
+func isInteger(oid OID) bool { return oid == Int4OID || oid == Int8OID || oid == Int2OID }
+func isFloat(oid OID) bool   { return oid == Float8OID || oid == Float4OID }
+func isNumber(oid OID) bool  { return isInteger(oid) || isFloat(oid) || oid == NumericOID }
+func isJSON(oid OID) bool    { return oid == JSONBOID || oid == JSONOID }
+func isString(oid OID) bool  { return oid == TextOID || oid == VarcharOID || oid == BPCharOID }
+func isClock(oid OID) bool   { return oid == TimeOID || oid == TimetzOID }
+func isDated(oid OID) bool   { return oid == TimestamptzOID || oid == TimestampOID || oid == DateOID }
+
+// holdsFloats reports whether extra_float_digits shapes the type's text.
+func holdsFloats(oid OID) bool {
+	switch oid {
+	case Float4OID, Float8OID, PointOID, LineOID, LsegOID, BoxOID, PathOID, PolygonOID, CircleOID:
+		return true
+	}
+	info := catalog[oid]
+	return info.kind == kindArray && holdsFloats(info.elem)
+}
