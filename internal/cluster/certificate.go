@@ -60,6 +60,16 @@ func (a *Authority) Issue(commonName string, alternativeNames ...string) *Certif
 	return a.Sign(template, nil)
 }
 
+// IssueLoopback returns a server certificate for localhost and 127.0.0.1.
+func (a *Authority) IssueLoopback() *Certificate {
+	// Before version 15, libpq looks for an address among the DNS names only.
+	return a.Sign(x509.Certificate{
+		Subject:     pkix.Name{CommonName: "localhost"},
+		DNSNames:    []string{"localhost", Host},
+		IPAddresses: []net.IP{net.ParseIP(Host)},
+	}, nil)
+}
+
 // Sign issues any certificate: an expired one, say, or one for an RSA key.
 // A nil key means a new P-256 key, and zero dates mean valid now.
 func (a *Authority) Sign(template x509.Certificate, key crypto.Signer) *Certificate {

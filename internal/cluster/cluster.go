@@ -68,7 +68,7 @@ func create(options Options, fill func(*Cluster) error) (_ *Cluster, err error) 
 		options.CA = NewAuthority("pqwire test CA")
 	}
 	if options.Certificate == nil {
-		options.Certificate = options.CA.Issue("localhost", "localhost", Host)
+		options.Certificate = options.CA.IssueLoopback()
 	}
 	sandbox, err := NewSandbox()
 	if err != nil {

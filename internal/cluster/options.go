@@ -60,6 +60,10 @@ var defaultSettings = map[string]string{
 	"ssl_cert_file":              "server.crt",
 	"ssl_key_file":               "server.key",
 	"ssl_ca_file":                "ca.crt",
+
+	// A silent client that connects just as a shutdown begins can hold the
+	// server up for this long.
+	"authentication_timeout": "20s",
 }
 
 // files returns the configuration, keyed by name in the data folder.

@@ -39,6 +39,7 @@ func TestNothingOutlivesAKilledOwner(t *testing.T) {
 	stdout, err := owner.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, owner.Start())
+	defer func() { _ = owner.Process.Kill() }()
 	var dir, addr string
 	_, err = fmt.Fscanln(stdout, &dir, &addr)
 	require.NoError(t, err)
@@ -46,6 +47,11 @@ func TestNothingOutlivesAKilledOwner(t *testing.T) {
 	session, err := net.Dial("tcp", addr)
 	require.NoError(t, err)
 	defer session.Close()
+	// The answer to an SSLRequest shows that the session has a backend.
+	_, err = io.WriteString(session, "\x00\x00\x00\x08\x04\xd2\x16\x2f")
+	require.NoError(t, err)
+	_, err = session.Read(make([]byte, 1))
+	require.NoError(t, err)
 
 	require.NoError(t, owner.Process.Kill())
 	require.Error(t, owner.Wait())

@@ -77,7 +77,7 @@ func Start(t testing.TB, options Options, handler func(*Conn)) *Server {
 	s := &Server{t: t, options: options, handler: handler, Certificate: options.Certificate}
 	if options.TLS && s.Certificate == nil {
 		ca := cluster.NewAuthority("scripted server CA")
-		s.Certificate = ca.Issue("localhost", "localhost", cluster.Host)
+		s.Certificate = ca.IssueLoopback()
 		s.CAFile = filepath.Join(t.TempDir(), "ca.crt")
 		require.NoError(t, os.WriteFile(s.CAFile, ca.CertPEM, 0o600))
 	}
