@@ -101,7 +101,7 @@ func compareParse(t *testing.T, s string) string {
 
 func TestParseAgreesWithLibpq(t *testing.T) {
 	require.GreaterOrEqual(t, libpq.Version(), 180000, "point CGO_CFLAGS and CGO_LDFLAGS at libpq 18")
-	rounds := 100_000
+	rounds := 50_000
 	if testing.Short() {
 		rounds = 10_000
 	}

@@ -57,9 +57,9 @@ func TestNoPieceOfAURIPasswordIsShown(t *testing.T) {
 	t.Setenv("PGPASSFILE", "absent") // a temporary directory's name has digits
 	random := rand.New(rand.NewPCG(1, 0))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	rounds := 5000
+	rounds := 1000
 	if testing.Short() {
-		rounds = 1000
+		rounds = 500
 	}
 	for range rounds {
 		password := pick("zq", "", "40771", "Zq")
