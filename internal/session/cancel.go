@@ -1,0 +1,204 @@
+package session
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/pqwire/pqwire/protocol"
+)
+
+const (
+	// A cancel that arrives before its statement starts is lost, so it is
+	// repeated at these intervals.
+	firstRepeat, slowestRepeat = 100 * time.Millisecond, time.Second
+
+	// abortDelay lets unwanted work end by itself before it costs a cancel.
+	abortDelay = 20 * time.Millisecond
+
+	// lastCancelLimit bounds the cancel that follows a closed socket.
+	lastCancelLimit = time.Second
+)
+
+var errCancelCalled = fmt.Errorf("Cancel was called: %w", context.Canceled) //nolint:staticcheck // names the method
+
+// An interruption is the effort to stop what one exchange has in flight.
+type interruption struct {
+	cause   error              // nil if the holder has its own error
+	settled context.CancelFunc // the server owes nothing any more
+	done    chan struct{}      // no cancel is under way, or the session is closed
+}
+
+// tooLate takes the place of an interruption once there is nothing to stop.
+var tooLate interruption
+
+// settle waits until no cancel can reach a later statement.
+func (i *interruption) settle() {
+	if i != &tooLate {
+		i.settled()
+		<-i.done
+	}
+}
+
+func (x *Exchange) contextEnded() {
+	x.interrupt(ContextError(x.ctx), 0)
+	x.reclaim(nil)
+}
+
+// interrupt starts the grace period, and after delay the cancel requests.
+func (x *Exchange) interrupt(cause error, delay time.Duration) {
+	if x.interruption.Load() != nil {
+		return
+	}
+	unsettled, settled := context.WithCancel(context.Background())
+	i := &interruption{cause: cause, settled: settled, done: make(chan struct{})}
+	if !x.interruption.CompareAndSwap(nil, i) {
+		settled()
+		return
+	}
+	go func() {
+		clean := x.s.cancelUntil(unsettled, delay)
+		if !clean {
+			_ = x.s.Break(x.s.graceError())
+		}
+		close(i.done)
+		if !clean {
+			x.s.lastCancel()
+		}
+	}()
+}
+
+// Interrupt stops the exchange as if its context had ended with cause. It is
+// safe from any goroutine while the exchange is open, and is how a sender stops
+// a blocked receiver or the other way round.
+func (x *Exchange) Interrupt(cause error) { x.interrupt(cause, abortDelay) }
+
+// cancelUntil sends cancel requests until unsettled ends. It reports whether
+// that happened within the grace period, with every request accounted for.
+func (s *Session) cancelUntil(unsettled context.Context, delay time.Duration) bool {
+	grace, stop := context.WithTimeout(context.Background(), s.options.CancelGracePeriod)
+	defer stop()
+	// A request that has not left yet is dropped when the statement ends.
+	wanted, drop := context.WithCancel(grace)
+	defer drop()
+	defer context.AfterFunc(unsettled, drop)()
+
+	timer := time.NewTimer(delay)
+	defer timer.Stop()
+	for repeat := firstRepeat; ; repeat = min(2*repeat, slowestRepeat) {
+		select {
+		case <-wanted.Done():
+			return unsettled.Err() != nil
+		case <-timer.C:
+		}
+		if s.sendCancel(wanted, grace) == cancelInDoubt {
+			return false
+		}
+		timer.Reset(repeat)
+	}
+}
+
+// lastCancel stops a server that would otherwise work on for a closed socket.
+func (s *Session) lastCancel() {
+	ctx, stop := context.WithTimeout(context.Background(), lastCancelLimit)
+	defer stop()
+	s.sendCancel(ctx, ctx)
+}
+
+type cancelResult int
+
+const (
+	cancelNotSent cancelResult = iota
+	cancelDelivered
+	cancelInDoubt // it left, and may yet hit any later statement
+)
+
+// sendCancel sends one CancelRequest, unless wanted ends first. The server does
+// not answer; it closes the socket once it has signalled the backend.
+func (s *Session) sendCancel(wanted, limit context.Context) cancelResult {
+	packet, err := (&protocol.CancelRequest{PID: s.pid, Key: s.cancelKey}).Append(nil)
+	if err != nil {
+		return cancelNotSent // the server gave no key
+	}
+	leave, ok := cancelGates.enter(wanted, fmt.Sprint(s.link.socket.RemoteAddr()))
+	if !ok {
+		return cancelNotSent
+	}
+	defer leave()
+	conn, err := s.dialCancel(wanted)
+	if err != nil {
+		return cancelNotSent
+	}
+	socket := conn
+	if secure, ok := conn.(*tls.Conn); ok {
+		socket = secure.NetConn() // closing TLS itself writes, and can block
+	}
+	defer socket.Close()
+	if wanted.Err() != nil {
+		return cancelNotSent
+	}
+	defer context.AfterFunc(limit, func() { _ = socket.Close() })()
+	if s.options.Tracer != nil {
+		s.options.Tracer.Startup(packet)
+	}
+	// However the socket ends, only our own closing leaves the request in doubt.
+	_, _ = conn.Write(packet)
+	_, _ = io.Copy(io.Discard, conn)
+	if limit.Err() != nil {
+		return cancelInDoubt
+	}
+	return cancelDelivered
+}
+
+// Cancel interrupts the call that is running, from any goroutine, and waits
+// until it has stopped or ctx ends. It can never hit a later call.
+func (s *Session) Cancel(ctx context.Context) error {
+	x := s.holder()
+	if x == nil {
+		return nil
+	}
+	x.interrupt(errCancelCalled, 0)
+	i := x.interruption.Load()
+	if i == &tooLate {
+		return nil
+	}
+	go x.reclaim(errCancelCalled)
+	select {
+	case <-i.done:
+		if reason := s.Err(); reason != nil {
+			return closedError(reason)
+		}
+		return nil
+	case <-ctx.Done():
+		return ContextError(ctx)
+	}
+}
+
+// Guard bounds clean-up that must go through even though ctx has ended, such as
+// a rollback, and so runs under no context. Unless stop is called within the
+// grace period after ctx ends, the session is closed.
+func (s *Session) Guard(ctx context.Context) (stop func()) {
+	if ctx.Done() == nil {
+		return func() {}
+	}
+	stopped := make(chan struct{})
+	stopWatch := context.AfterFunc(ctx, func() {
+		timer := time.NewTimer(s.options.CancelGracePeriod)
+		defer timer.Stop()
+		select {
+		case <-stopped:
+		case <-timer.C:
+			_ = s.Break(fmt.Errorf("%w, and %w", ContextError(ctx), s.graceError()))
+		}
+	})
+	return func() {
+		stopWatch()
+		close(stopped)
+	}
+}
+
+func (s *Session) graceError() error {
+	return fmt.Errorf("the server did not answer within cancel_grace_period (%v)", s.options.CancelGracePeriod)
+}

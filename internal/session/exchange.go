@@ -1,0 +1,151 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pqwire/pqwire/internal/sqltext"
+)
+
+// An Exchange is exclusive use of a session, from Begin to Close. One goroutine
+// may send while another receives; every other method needs both to be still.
+// The holder must call Close exactly once and not touch the Exchange afterwards.
+type Exchange struct {
+	s       *Session
+	onEnded func() // contextEnded, bound once
+
+	state        atomic.Int32
+	seizeMu      sync.Mutex // held while state is seized
+	interruption atomic.Pointer[interruption]
+	sentWork     atomic.Bool // something that can run has been written
+	mayHaveRun   atomic.Bool // and the replies so far do not rule out that it started
+
+	// contended means that another goroutine may refer to the Exchange, so it
+	// cannot be used again. Guarded by Session.mu.
+	contended bool
+
+	tenure
+}
+
+// A tenure is the part of an Exchange that starts afresh at each Begin. It
+// belongs to whoever drives the exchange.
+type tenure struct {
+	ctx       context.Context
+	stopWatch func() bool
+
+	inFlight   int // bytes written since the server last owed nothing
+	unfinished bool
+	yield      func() error
+	expected   []sqltext.TxCommand
+	replay     *replay
+
+	released bool  // the session has moved on
+	outcome  error // what ended the exchange behind its holder's back
+}
+
+// Begin borrows the session. If a parked exchange holds it, that one has to
+// yield first. When ctx ends, whatever the exchange has in flight is cancelled.
+// An error means that nothing was sent, and is marked so.
+func (s *Session) Begin(ctx context.Context) (*Exchange, error) {
+	x, err := s.enter(ctx)
+	if err != nil {
+		return nil, NotRun(err)
+	}
+	if ctx.Done() != nil {
+		x.stopWatch = context.AfterFunc(ctx, x.onEnded)
+	}
+	if err := x.checkIdle(); err != nil {
+		return nil, NotRun(x.Close(err))
+	}
+	return x, nil
+}
+
+func (s *Session) enter(ctx context.Context) (*Exchange, error) {
+	for {
+		if err := ContextError(ctx); err != nil {
+			return nil, err
+		}
+		if reason := s.Err(); reason != nil {
+			s.Abandon(reason)
+			return nil, closedError(reason)
+		}
+		x, holder := s.claim(ctx)
+		if x != nil {
+			return x, nil
+		}
+		if err := s.displace(ctx, holder); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// claim returns a new current exchange, or else the one that is in the way.
+func (s *Session) claim(ctx context.Context) (x, holder *Exchange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != nil {
+		s.current.contended = true
+		return nil, s.current
+	}
+	if x, s.spare = s.spare, nil; x == nil {
+		x = &Exchange{s: s}
+		x.onEnded = x.contextEnded
+	}
+	x.ctx = ctx
+	s.current = x
+	return x, nil
+}
+
+// checkIdle reads what arrived while the session was idle, which is how a dead
+// connection is noticed before anything is sent on it.
+func (x *Exchange) checkIdle() error {
+	_, _, err := x.poll(glancing)
+	return err
+}
+
+// Session returns the session that the exchange was begun on.
+func (x *Exchange) Session() *Session { return x.s }
+
+// Err returns why the exchange should stop: its context has ended, or it was
+// cancelled or abandoned. Replies keep arriving regardless, so that a statement
+// that wins the race can return its result. Err is safe from any goroutine.
+func (x *Exchange) Err() error {
+	if i := x.interruption.Load(); i != nil && i.cause != nil {
+		return i.cause
+	}
+	return ContextError(x.ctx)
+}
+
+// Harmless declares that what has run so far had no effect that a retry would
+// repeat. The caller must have received the last BindComplete it speaks for.
+func (x *Exchange) Harmless() { x.mayHaveRun.Store(false) }
+
+func closedError(reason error) error {
+	if errors.Is(reason, ErrClosed) {
+		return reason
+	}
+	return fmt.Errorf("%w: %w", ErrClosed, reason)
+}
+
+// lost ends the session, and returns the error for the call that was under way.
+func (x *Exchange) lost(reason error) error {
+	reason = x.s.Break(reason)
+	err := x.withCause(closedError(reason))
+	// The server's output is ordered: had a statement started, its BindComplete
+	// would have come before the error.
+	if e := ServerError(reason); !x.sentWork.Load() || e != nil && e.evicts() && !x.mayHaveRun.Load() {
+		return NotRun(err)
+	}
+	return fmt.Errorf("%w; %w", err, ErrOutcomeUnknown)
+}
+
+// withCause makes err match the reason for which the exchange was interrupted.
+func (x *Exchange) withCause(err error) error {
+	if cause := x.Err(); cause != nil && !errors.Is(err, cause) {
+		return fmt.Errorf("%w: %w", cause, err)
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package session
+
+import (
+	"bytes"
+
+	"github.com/pqwire/pqwire/internal/sqltext"
+)
+
+// History counts the events that can make remembered facts stale. It is read
+// from command tags, so it covers every way of running a statement.
+type History struct {
+	// Definitions grows when a prepared statement may have been dropped, or may
+	// now be analysed differently.
+	Definitions uint64
+	// Utilities grows with every command that is not a query or a data change,
+	// those that start and end transactions included.
+	Utilities uint64
+	// BackslashEscapes is true while standard_conforming_strings is off.
+	BackslashEscapes bool
+
+	definedInTx bool
+}
+
+// History belongs to the receiver, and is valid until the exchange is released.
+func (x *Exchange) History() *History { return &x.s.history }
+
+func (x *Exchange) noteCommand(tag []byte) {
+	h := &x.s.history
+	verb, rest, _ := bytes.Cut(tag, []byte(" "))
+	switch string(verb) {
+	case "SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "COPY", "FETCH", "SHOW":
+		return
+	case "ALTER", "CREATE", "DROP", "DO":
+		h.Definitions++
+		h.definedInTx = true
+	case "DEALLOCATE", "DISCARD":
+		h.Definitions++
+	case "PREPARE":
+		if string(rest) == "TRANSACTION" {
+			x.s.moveScopes(sqltext.TxCommand{Verb: sqltext.TxEnd})
+		}
+	case "COMMIT":
+		x.noteTxCommand(sqltext.TxEnd)
+	case "ROLLBACK":
+		if h.definedInTx {
+			h.Definitions++
+		}
+		x.noteTxCommand(sqltext.TxEnd)
+	case "SAVEPOINT":
+		x.noteTxCommand(sqltext.TxSavepoint)
+	case "RELEASE":
+		x.noteTxCommand(sqltext.TxRelease)
+	}
+	h.Utilities++
+}
+
+// Expect tells the exchange which transaction commands it is about to run, in
+// order: a tag names neither the savepoint nor the kind of ROLLBACK. Without it
+// every ROLLBACK is taken to end the whole transaction. It belongs to the receiver.
+func (x *Exchange) Expect(commands []sqltext.TxCommand) { x.expected = commands }
+
+func (x *Exchange) noteTxCommand(verb sqltext.TxVerb) {
+	command := sqltext.TxCommand{Verb: verb}
+	if len(x.expected) > 0 {
+		if next := x.expected[0]; next.Verb == verb || next.Verb == sqltext.TxRollbackTo && verb == sqltext.TxEnd {
+			command = next
+		}
+		x.expected = x.expected[1:]
+	}
+	x.s.moveScopes(command)
+}
+
+func (s *Session) noteStatus(status byte) {
+	if status == StatusIdle {
+		s.history.definedInTx = false
+	}
+	if s.Status() == status {
+		return
+	}
+	s.status.Store(uint32(status))
+	if status == StatusIdle {
+		s.moveScopes(sqltext.TxCommand{Verb: sqltext.TxEnd})
+	}
+}

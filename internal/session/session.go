@@ -1,0 +1,154 @@
+package session
+
+import (
+	"context"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/types"
+)
+
+// The transaction statuses of ReadyForQuery.
+const (
+	StatusIdle   = 'I'
+	StatusInTx   = 'T'
+	StatusFailed = 'E'
+)
+
+// A Session is one established connection.
+type Session struct {
+	// Fixed after New.
+	options    Options
+	pid        uint32
+	cancelKey  []byte
+	dialCancel func(context.Context) (net.Conn, error)
+	link       *link
+
+	ended    atomic.Pointer[error] // why the socket was closed; nil while it is open
+	status   atomic.Uint32         // from the last ReadyForQuery
+	entering atomic.Bool           // a Begin is displacing a parked exchange
+	settings atomic.Pointer[types.Settings]
+
+	onNotice       atomic.Pointer[func(*Notice)]
+	onNotification atomic.Pointer[func(*Notification)]
+
+	mu            sync.Mutex
+	current       *Exchange         // guarded by mu
+	spare         *Exchange         // guarded by mu
+	parameters    map[string]string // guarded by mu
+	notifications notificationQueue // guarded by mu
+	scopes        scopes            // guarded by mu
+
+	// The rest belongs to the current exchange: out to its sender, reader and
+	// history to its receiver.
+	out     []byte
+	reader  *protocol.Reader
+	ledger  ledger
+	history History
+}
+
+// New takes over a connection that has finished startup.
+func New(e Established, options Options) *Session {
+	s := &Session{
+		options:    options.withDefaults(),
+		pid:        e.PID,
+		cancelKey:  e.CancelKey,
+		dialCancel: e.DialCancel,
+		reader:     e.Reader,
+		parameters: make(map[string]string, len(e.Parameters)),
+	}
+	s.link = newLink(e.Conn, e.Socket, &s.options)
+	s.reader.SetSource(s.link)
+	s.reader.SetLimit(s.options.MaxMessageSize)
+	s.status.Store(StatusIdle)
+	s.onNotice.Store(&s.options.OnNotice)
+	s.onNotification.Store(&s.options.OnNotification)
+	s.settings.Store(types.NewSettings(options.Types))
+	for name, value := range e.Parameters {
+		s.setParameter(name, value)
+	}
+	return s
+}
+
+// Options returns the session's settings, defaults filled in. They must not be changed.
+func (s *Session) Options() *Options { return &s.options }
+
+// PID is the process id from BackendKeyData.
+func (s *Session) PID() uint32 { return s.pid }
+
+// NetConn is the connection that carries the messages, for inspection only.
+func (s *Session) NetConn() net.Conn { return s.link.original }
+
+// Status is the transaction status from the last ReadyForQuery.
+func (s *Session) Status() byte { return byte(s.status.Load()) }
+
+// Settings are the session settings that values depend on, as last reported.
+func (s *Session) Settings() *types.Settings { return s.settings.Load() }
+
+// Parameter returns the last value that the server reported for name.
+func (s *Session) Parameter(name string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.parameters[name]
+}
+
+// Held reports whether an exchange is open, running or parked.
+func (s *Session) Held() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current != nil
+}
+
+// Err returns why the session ended, or nil while it lives.
+func (s *Session) Err() error {
+	if reason := s.ended.Load(); reason != nil {
+		return *reason
+	}
+	return nil
+}
+
+// Break closes the socket, which fails whatever is blocked on it. It is the one
+// way to end a session, and is safe from any goroutine. The first reason given
+// stands, and is returned.
+func (s *Session) Break(reason error) error {
+	if s.ended.CompareAndSwap(nil, &reason) {
+		s.link.close()
+	}
+	return s.Err()
+}
+
+// BreakMalformed ends the session over a message that could not be decoded or
+// that contradicts an earlier one.
+func (s *Session) BreakMalformed(detail error) error {
+	return s.Break(violation("%w", detail))
+}
+
+// Close ends the session, from any goroutine. An idle session says goodbye; the
+// statement of a busy one is cancelled.
+func (s *Session) Close() {
+	if s.Err() == nil {
+		if x, _ := s.claim(context.Background()); x != nil {
+			s.terminate()
+			_ = x.Close(nil) // only reports that the session is closed
+			return
+		}
+		_ = s.Break(ErrClosed)
+		go s.lastCancel()
+	}
+	s.Abandon(ErrClosed)
+}
+
+func (s *Session) terminate() {
+	// A peer that has stopped reading must not hold Close up.
+	timer := time.AfterFunc(min(s.options.CancelGracePeriod, 250*time.Millisecond), s.link.close)
+	defer timer.Stop()
+	goodbye, _ := (&protocol.Terminate{}).Append(nil)
+	if s.options.Tracer != nil {
+		s.options.Tracer.Frontend(goodbye)
+	}
+	_, _ = s.link.conn.Write(goodbye) // a courtesy that keeps the server's log clean
+	_ = s.Break(ErrClosed)
+}
