@@ -1,0 +1,58 @@
+package conn
+
+import (
+	"database/sql"
+
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/session"
+)
+
+// Error is an error that the server reported. Find it with [errors.As].
+//
+// It has every field of [protocol.Diagnostics] (Code, Message, Detail, Hint,
+// Constraint and so on), the SQL that failed, and these methods:
+//
+//	SQLState() string               // the five-character code
+//	LineColumn() (line, column int) // the place in SQL, from 1; zeros if unknown
+//	Excerpt() string                // that line of SQL, with a caret under the place
+type Error = session.Error
+
+var (
+	// ErrBusy means that another goroutine was inside a call on the connection.
+	// Nothing was sent, and the other call is not disturbed.
+	ErrBusy = session.ErrBusy
+
+	// ErrClosed means that the session has ended, before the call or during it.
+	// The error also wraps the reason.
+	ErrClosed = session.ErrClosed
+
+	// ErrOutcomeUnknown means that the connection was lost after a request had
+	// been sent. The request, or the COMMIT, may or may not have taken effect.
+	ErrOutcomeUnknown = session.ErrOutcomeUnknown
+
+	// ErrProtocol means that the server sent something that the wire protocol
+	// does not allow. The connection is closed.
+	ErrProtocol = session.ErrProtocol
+
+	// ErrNoRows means that QueryRow's statement succeeded and returned no row.
+	// It is the same value as database/sql's.
+	ErrNoRows = sql.ErrNoRows
+
+	// ErrTxDone means that the transaction or savepoint has already ended, and
+	// nothing was sent. It is the same value as database/sql's.
+	ErrTxDone = sql.ErrTxDone
+
+	// ErrTxRolledBack means that Commit rolled back instead, because a statement
+	// in the transaction had failed.
+	ErrTxRolledBack = engine.ErrTxRolledBack
+
+	// ErrNotificationsLost takes the place of notifications that were dropped
+	// because 16 MiB of them were waiting. The connection stays usable.
+	ErrNotificationsLost = session.ErrNotificationsLost
+)
+
+// SafeToRetry reports whether err proves that the server ran no part of the
+// request, so that sending it again cannot run it twice. It does not say that a
+// retry will succeed, and a transaction that was open on a lost connection has
+// to start over.
+func SafeToRetry(err error) bool { return session.SafeToRetry(err) }

@@ -1,0 +1,9 @@
+package conn_test
+
+import (
+	"testing"
+
+	"github.com/pqwire/pqwire/internal/pgtest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
