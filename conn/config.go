@@ -1,0 +1,156 @@
+package conn
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/types"
+)
+
+// Config says where and how to connect. [ParseConfig] makes one from a
+// connection string, the environment and the service file. A literal reads none
+// of those, and each of its zero fields has libpq's default.
+//
+// The comments name the matching keyword; docs/connecting.md describes each.
+// Package fmt and package log/slog print a Config without its secrets.
+type Config struct {
+	// Hosts are tried in order. None means the default socket directory.
+	Hosts              []Host
+	LoadBalanceHosts   bool          // load_balance_hosts=random
+	TargetSessionAttrs SessionAttrs  // target_session_attrs
+	ConnectTimeout     time.Duration // connect_timeout, for each address
+
+	User     string // the operating system's user if empty
+	Database string // User if empty
+	Password string
+	// PassFile is read, at each login, if Password is empty. ParseConfig defaults
+	// it to ~/.pgpass; in a literal, empty means none.
+	PassFile string
+	// PasswordFunc replaces Password and PassFile. It is called each time a
+	// server asks for a password, so it suits short-lived tokens.
+	PasswordFunc func(ctx context.Context, host Host, user string) (string, error)
+
+	ApplicationName string // application_name, or else fallback_application_name
+	ClientEncoding  string // client_encoding; UTF8 if empty
+	Options         string // options: the server's command-line switches
+	Replication     string // replication: "true", "database" or empty
+	// RuntimeParams are server settings for the session, such as search_path.
+	RuntimeParams map[string]string
+
+	MinProtocolVersion ProtocolVersion // min_protocol_version
+	MaxProtocolVersion ProtocolVersion // max_protocol_version
+
+	// Dialer opens every socket, those for cancel requests too. It must honour
+	// ctx. It gets host names unresolved unless Resolver is set as well.
+	Dialer func(ctx context.Context, network, address string) (net.Conn, error)
+	// Resolver returns the IP addresses of a host, like [net.Resolver.LookupHost].
+	Resolver func(ctx context.Context, host string) ([]string, error)
+
+	DisableKeepAlive  bool          // keepalives=0
+	KeepAliveIdle     time.Duration // keepalives_idle
+	KeepAliveInterval time.Duration // keepalives_interval
+	KeepAliveCount    int           // keepalives_count
+	TCPUserTimeout    time.Duration // tcp_user_timeout
+	RequirePeer       string        // requirepeer
+
+	SSLMode       SSLMode     // sslmode
+	SSLDirect     bool        // sslnegotiation=direct
+	SSLRootCert   string      // sslrootcert: a file, or "system"
+	SSLCRL        string      // sslcrl
+	SSLCRLDir     string      // sslcrldir
+	SSLCert       string      // sslcert
+	SSLKey        string      // sslkey
+	SSLPassword   string      // sslpassword
+	SSLCertMode   SSLCertMode // sslcertmode
+	SSLDisableSNI bool        // sslsni=0
+	SSLMinVersion uint16      // ssl_min_protocol_version, such as [tls.VersionTLS13]
+	SSLMaxVersion uint16      // ssl_max_protocol_version
+	SSLKeyLogFile string      // sslkeylogfile
+	// TLSConfig makes TLS mandatory over TCP. Unless it sets InsecureSkipVerify,
+	// crypto/tls checks the server's chain and name, whatever SSLMode is. The SSL
+	// fields fill in what it leaves unset, and their checks are added to its own.
+	TLSConfig *tls.Config
+
+	RequireAuth        string         // require_auth, such as "scram-sha-256" or "!password,!md5"
+	ChannelBinding     ChannelBinding // channel_binding
+	SCRAMClientKey     []byte         // scram_client_key, decoded
+	SCRAMServerKey     []byte         // scram_server_key, decoded
+	MaxSCRAMIterations int            // max_scram_iterations; one million if zero
+
+	OAuthIssuer       string // oauth_issuer
+	OAuthClientID     string // oauth_client_id
+	OAuthClientSecret string // oauth_client_secret
+	OAuthScope        string // oauth_scope
+	// OAuthToken returns a bearer token each time a server asks for one.
+	OAuthToken func(ctx context.Context, request OAuthRequest) (string, error)
+
+	KerberosService string // krbsrvname; "postgres" if empty
+	// GSS starts a security context with the principal service/host. Importing
+	// package kerberos sets the default.
+	GSS func(ctx context.Context, service, host string) (GSSContext, error)
+
+	StatementMode      StatementMode // statement_mode
+	StatementCacheSize int           // statement_cache_size
+	CancelGracePeriod  time.Duration // cancel_grace_period
+	MaxMessageSize     int           // max_message_size, in bytes
+	SpoolMemory        int64         // spool_memory, in bytes
+	SpoolLimit         int64         // spool_limit, in bytes
+	DisableFastpath    bool          // fastpath=off
+
+	// OnNotice and OnNotification run on the goroutine that is reading from the
+	// connection, and must not use the connection.
+	OnNotice       func(*Notice)
+	OnNotification func(*Notification)
+	// Types holds codecs for types beyond the built-in ones.
+	Types *types.Registry
+	// Trace receives a line for every message, with credentials masked.
+	// Connections that share it write to it concurrently.
+	Trace io.Writer
+
+	// source is what ParseConfig read. It knows which values may be pieces of a
+	// password, and is never changed.
+	source conninfo.Options
+}
+
+// Host is one server to try.
+type Host struct {
+	// Name is a host name, an IP address or the directory of a Unix socket.
+	Name string
+	// Addr, if valid, is dialled without a lookup. Name then serves only to
+	// check the certificate, search the password file and name a Kerberos service.
+	Addr netip.Addr
+	// Port is 5432 if zero.
+	Port int
+}
+
+// OAuthRequest tells Config.OAuthToken which token is needed. Its string fields
+// are Issuer, ClientID, ClientSecret, Scope (the server's, unless one is
+// configured) and DiscoveryURL.
+type OAuthRequest = auth.OAuthRequest
+
+// GSSContext is the client's side of a GSSAPI security context. Its one method,
+//
+//	Step(ctx context.Context, token []byte) (reply []byte, done bool, err error)
+//
+// takes the server's token, nil at first, and returns the token to send, if any.
+type GSSContext = auth.GSSContext
+
+// Clone returns a copy that can be changed without affecting c. The callbacks,
+// Types and Trace are shared.
+func (c *Config) Clone() *Config {
+	clone := *c
+	clone.Hosts = slices.Clone(c.Hosts)
+	clone.RuntimeParams = maps.Clone(c.RuntimeParams)
+	clone.SCRAMClientKey = slices.Clone(c.SCRAMClientKey)
+	clone.SCRAMServerKey = slices.Clone(c.SCRAMServerKey)
+	clone.TLSConfig = c.TLSConfig.Clone()
+	return &clone
+}

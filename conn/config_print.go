@@ -1,0 +1,66 @@
+package conn
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/pqwire/pqwire/conninfo"
+)
+
+// String returns the settings that identify the server and the session, in
+// keyword/value form and with secrets masked. It is for people, not ParseConfig.
+func (c Config) String() string {
+	var names, addrs, ports []string
+	for _, host := range c.Hosts {
+		entry := host.entry()
+		names, addrs, ports = append(names, entry.Name), append(addrs, entry.Addr), append(ports, entry.Port)
+	}
+	shown := conninfo.Options{
+		"host":                 strings.Join(names, ","),
+		"hostaddr":             strings.Join(addrs, ","),
+		"port":                 strings.Join(ports, ","),
+		"user":                 c.User,
+		"dbname":               c.Database,
+		"password":             c.Password,
+		"sslmode":              string(c.SSLMode),
+		"sslrootcert":          c.SSLRootCert,
+		"sslcert":              c.SSLCert,
+		"require_auth":         c.RequireAuth,
+		"target_session_attrs": string(c.TargetSessionAttrs),
+		"application_name":     c.ApplicationName,
+		"replication":          c.Replication,
+		"statement_mode":       string(c.StatementMode),
+	}
+	maps.DeleteFunc(shown, func(key, value string) bool { return key != "password" && strings.Trim(value, ",") == "" || value == "" })
+	return c.source.Redact(shown.String())
+}
+
+// Format implements [fmt.Formatter], so that no verb prints a secret.
+func (c Config) Format(f fmt.State, verb rune) {
+	if verb == 'q' {
+		fmt.Fprint(f, strconv.Quote(c.String()))
+		return
+	}
+	fmt.Fprint(f, c.String())
+}
+
+// LogValue implements [slog.LogValuer] with the text of [Config.String].
+func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
+
+// redactingWriter masks the pieces of a spilled password in a trace, which
+// writes a whole line at a time.
+type redactingWriter struct {
+	w      io.Writer
+	source conninfo.Options
+}
+
+func (r redactingWriter) Write(line []byte) (int, error) {
+	if _, err := io.WriteString(r.w, r.source.Redact(string(line))); err != nil {
+		return 0, err
+	}
+	return len(line), nil
+}

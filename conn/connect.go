@@ -1,0 +1,234 @@
+package conn
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os/user"
+	"slices"
+	"strings"
+
+	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/transport"
+	"github.com/pqwire/pqwire/protocol"
+)
+
+// Connect opens a connection. dsn is anything that psql takes, in keyword/value
+// or URI form; see [ParseConfig]. ctx bounds the whole of connecting, and has no
+// effect on the connection afterwards.
+func Connect(ctx context.Context, dsn string) (*Conn, error) {
+	config, err := ParseConfig(dsn)
+	if err != nil {
+		return nil, err
+	}
+	return ConnectConfig(ctx, config)
+}
+
+// ConnectConfig opens a connection to the first of config's hosts that will do.
+// It never changes config, so many goroutines may share one. Unless config itself
+// is invalid, the error is a [*ConnectError].
+func ConnectConfig(ctx context.Context, config *Config) (*Conn, error) {
+	d, err := newDialing(config)
+	if err != nil {
+		return nil, err
+	}
+	passes := []SessionAttrs{d.config.TargetSessionAttrs}
+	if passes[0] == SessionPreferStandby {
+		passes = []SessionAttrs{SessionStandby, SessionAny}
+	}
+	for _, want := range passes {
+		var c *Conn
+		found, exhausted := d.search(ctx, func(ctx context.Context, host Host, addr transport.Address) (err error) {
+			if c, err = d.open(ctx, host, addr); err != nil {
+				return err
+			}
+			if err = checkSessionAttrs(ctx, c, want); err != nil {
+				_ = c.Close()
+				return tryNext{error: err, wholeHost: true}
+			}
+			return nil
+		})
+		if found {
+			return c, nil
+		}
+		if !exhausted {
+			break
+		}
+	}
+	return nil, d.failure()
+}
+
+// dialing is the state of one call to ConnectConfig or Probe.
+type dialing struct {
+	config    Config // a shallow copy with defaults filled in, and Hosts of its own
+	transport *transport.Settings
+	tracer    *protocol.Tracer // nil without Config.Trace
+	packet    []byte           // the StartupMessage
+	failures  []ConnectAttempt
+}
+
+func newDialing(config *Config) (*dialing, error) {
+	if config == nil {
+		return nil, errors.New("the Config is nil: use ParseConfig or a literal")
+	}
+	d := &dialing{config: *config, transport: config.transportSettings()}
+	c := &d.config
+	err := cmp.Or(c.validate(), c.fillDefaults())
+	if err == nil {
+		d.packet, err = c.startupPacket()
+	}
+	if err != nil {
+		return nil, errors.New("invalid connection settings: " + c.source.Redact(err.Error()))
+	}
+	if c.LoadBalanceHosts {
+		shuffle(c.Hosts)
+	}
+	if c.Trace != nil {
+		d.tracer = protocol.NewTracer(c.Trace)
+		if c.source.Garbled() {
+			d.tracer = protocol.NewTracer(redactingWriter{c.Trace, c.source})
+		}
+	}
+	return d, nil
+}
+
+func (c *Config) fillDefaults() error {
+	if c.Hosts = slices.Clone(c.Hosts); len(c.Hosts) == 0 {
+		c.Hosts = []Host{{}}
+	}
+	for i := range c.Hosts {
+		host := &c.Hosts[i]
+		host.Port = cmp.Or(host.Port, defaultPort)
+		if host.Name == "" && !host.Addr.IsValid() {
+			defaults, err := conninfo.Options{}.Hosts()
+			if err != nil {
+				return err
+			}
+			host.Name = defaults[0].Name
+		}
+	}
+	if c.User == "" {
+		current, err := user.Current()
+		if err != nil {
+			return fmt.Errorf("no user is set and the operating system's is unknown: %w", err)
+		}
+		// Windows puts the domain in front.
+		c.User = current.Username[strings.LastIndexByte(current.Username, '\\')+1:]
+	}
+	c.Database = cmp.Or(c.Database, c.User)
+	c.MinProtocolVersion = cmp.Or(c.MinProtocolVersion, Protocol30)
+	// Not the newest by default: some poolers cannot negotiate down from it.
+	c.MaxProtocolVersion = cmp.Or(c.MaxProtocolVersion, c.MinProtocolVersion)
+	return nil
+}
+
+func (d *dialing) failure() error {
+	e := &ConnectError{User: d.config.User, Database: d.config.Database, Attempts: d.failures}
+	if d.config.source.Garbled() {
+		e.redact = d.config.source.Redact
+	}
+	return e
+}
+
+// open logs in at one address.
+func (d *dialing) open(ctx context.Context, host Host, addr transport.Address) (*Conn, error) {
+	c := &d.config
+	password := &passwordSource{config: c, host: host}
+	credentials := c.authSettings()
+	credentials.Password = password.get
+
+	var s *startup
+	var retry *auth.Settings
+	login := func(link *transport.Link) error {
+		s = d.newStartup(link, credentials.Begin(host.Name, link.TLS))
+		err := s.run(ctx)
+		if next := s.login.Retry(); next != nil && errors.As(err, new(*transport.RefusedError)) {
+			// The refusal was asked for, so it is no reason to give up TLS.
+			retry = next
+			return errOAuthDiscovered
+		}
+		return err
+	}
+	link, err := d.transport.Connect(ctx, addr, login)
+	if retry != nil {
+		credentials = retry
+		link, err = d.transport.Connect(ctx, addr, login)
+	}
+	if err != nil {
+		return nil, password.explain(err)
+	}
+	established := session.Established{
+		Conn:       link.Conn,
+		Socket:     link.Socket,
+		Reader:     s.reader,
+		PID:        s.key.PID,
+		CancelKey:  s.key.Key,
+		Parameters: s.parameters,
+		DialCancel: link.Redial,
+	}
+	origin := session.Origin{
+		Host:               cmp.Or(host.Name, host.entry().Addr),
+		Port:               host.Port,
+		User:               c.User,
+		Database:           c.Database,
+		ProtocolVersion:    uint32(s.version),
+		Replication:        c.replicates(),
+		TargetSessionAttrs: string(c.TargetSessionAttrs),
+	}
+	return newConn(established, d.sessionOptions(), origin), nil
+}
+
+var errOAuthDiscovered = errors.New("the server named its OAuth issuer")
+
+func (d *dialing) sessionOptions() session.Options {
+	c := &d.config
+	mode := session.ModeAuto
+	switch c.StatementMode {
+	case StatementOneShot:
+		mode = session.ModeOneShot
+	case StatementNamed:
+		mode = session.ModeNamed
+	}
+	return session.Options{
+		StatementMode:      mode,
+		StatementCacheSize: c.StatementCacheSize,
+		CancelGracePeriod:  c.CancelGracePeriod,
+		MaxMessageSize:     c.MaxMessageSize,
+		SpoolMemory:        c.SpoolMemory,
+		SpoolLimit:         c.SpoolLimit,
+		DisableFastpath:    c.DisableFastpath,
+		OnNotice:           c.OnNotice,
+		OnNotification:     c.OnNotification,
+		Types:              c.Types,
+		Tracer:             d.tracer,
+	}
+}
+
+// Host returns the host name, address or socket directory that was connected to.
+func (c *Conn) Host() string { return c.origin.Host }
+
+// Port returns the port that was connected to.
+func (c *Conn) Port() int { return c.origin.Port }
+
+// User returns the user name given at login.
+func (c *Conn) User() string { return c.origin.User }
+
+// Database returns the database name given at login.
+func (c *Conn) Database() string { return c.origin.Database }
+
+// ProtocolVersion returns the version that client and server agreed on.
+func (c *Conn) ProtocolVersion() ProtocolVersion { return ProtocolVersion(c.origin.ProtocolVersion) }
+
+// TLS describes the connection's encryption. It returns nil if there is none.
+func (c *Conn) TLS() *tls.ConnectionState {
+	stream, ok := c.session.NetConn().(*tls.Conn)
+	if !ok {
+		return nil
+	}
+	state := stream.ConnectionState()
+	return &state
+}
