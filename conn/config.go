@@ -98,7 +98,7 @@ type Config struct {
 	GSS func(ctx context.Context, service, host string) (GSSContext, error)
 
 	StatementMode      StatementMode // statement_mode
-	StatementCacheSize int           // statement_cache_size
+	StatementCacheSize int           // statement_cache_size; negative for no cache
 	CancelGracePeriod  time.Duration // cancel_grace_period
 	MaxMessageSize     int           // max_message_size, in bytes
 	SpoolMemory        int64         // spool_memory, in bytes

@@ -135,7 +135,13 @@ func (c *Config) readDriverSettings() error {
 		}
 	}
 	c.StatementMode = setting.Choice(r, "statement_mode", statementModes...)
-	c.StatementCacheSize = r.Int("statement_cache_size", 0)
+	if _, set := r.Options["statement_cache_size"]; set {
+		size := r.Int("statement_cache_size", 0)
+		if size < 0 {
+			r.Reject("statement_cache_size", "a number of statements, or 0 for no cache")
+		}
+		c.StatementCacheSize = cmp.Or(size, -1)
+	}
 	c.CancelGracePeriod = readDuration(r, "cancel_grace_period")
 	c.MaxMessageSize = int(min(readSize(r, "max_message_size"), math.MaxInt32))
 	c.SpoolMemory = readSize(r, "spool_memory")
@@ -195,7 +201,6 @@ func (c *Config) validate() error {
 	return cmp.Or(
 		setting.Check("target_session_attrs", c.TargetSessionAttrs, sessionAttrs...),
 		setting.Check("statement_mode", c.StatementMode, statementModes...),
-		notNegative("statement_cache_size", int64(c.StatementCacheSize)),
 		notNegative("cancel_grace_period", int64(c.CancelGracePeriod)),
 		notNegative("max_message_size", int64(c.MaxMessageSize)),
 		notNegative("spool_memory", c.SpoolMemory),

@@ -35,7 +35,9 @@ func (c Config) String() string {
 		"replication":          c.Replication,
 		"statement_mode":       string(c.StatementMode),
 	}
-	maps.DeleteFunc(shown, func(key, value string) bool { return key != "password" && strings.Trim(value, ",") == "" || value == "" })
+	maps.DeleteFunc(shown, func(key, value string) bool {
+		return key != "password" && strings.Trim(value, ",") == "" || value == ""
+	})
 	return c.source.Redact(shown.String())
 }
 

@@ -80,4 +80,6 @@ const (
 )
 
 // String returns the version as major.minor.
-func (v ProtocolVersion) String() string { return fmt.Sprintf("%d.%d", uint32(v)>>16, uint32(v)&0xffff) }
+func (v ProtocolVersion) String() string {
+	return fmt.Sprintf("%d.%d", uint32(v)>>16, uint32(v)&0xffff)
+}

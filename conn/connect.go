@@ -209,23 +209,25 @@ func (d *dialing) sessionOptions() session.Options {
 }
 
 // Host returns the host name, address or socket directory that was connected to.
-func (c *Conn) Host() string { return c.origin.Host }
+func (c *Conn) Host() string { return c.engine().Origin().Host }
 
 // Port returns the port that was connected to.
-func (c *Conn) Port() int { return c.origin.Port }
+func (c *Conn) Port() int { return c.engine().Origin().Port }
 
 // User returns the user name given at login.
-func (c *Conn) User() string { return c.origin.User }
+func (c *Conn) User() string { return c.engine().Origin().User }
 
 // Database returns the database name given at login.
-func (c *Conn) Database() string { return c.origin.Database }
+func (c *Conn) Database() string { return c.engine().Origin().Database }
 
 // ProtocolVersion returns the version that client and server agreed on.
-func (c *Conn) ProtocolVersion() ProtocolVersion { return ProtocolVersion(c.origin.ProtocolVersion) }
+func (c *Conn) ProtocolVersion() ProtocolVersion {
+	return ProtocolVersion(c.engine().Origin().ProtocolVersion)
+}
 
 // TLS describes the connection's encryption. It returns nil if there is none.
 func (c *Conn) TLS() *tls.ConnectionState {
-	stream, ok := c.session.NetConn().(*tls.Conn)
+	stream, ok := c.engine().Session().NetConn().(*tls.Conn)
 	if !ok {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/transport"
 )
 
@@ -102,10 +103,13 @@ func (d *dialing) timed(ctx context.Context, step func(context.Context) error) e
 	case err == nil:
 		return nil
 	case ended(ctx):
-		if errors.Is(err, ctx.Err()) {
+		if errors.Is(err, context.Cause(ctx)) && errors.Is(err, ctx.Err()) {
 			return err
 		}
-		return fmt.Errorf("%w: %w", ctx.Err(), err)
+		if errors.Is(err, ctx.Err()) {
+			return fmt.Errorf("%w: %w", err, context.Cause(ctx))
+		}
+		return fmt.Errorf("%w: %w", session.ContextError(ctx), err)
 	case ended(limited):
 		return tryNext{error: fmt.Errorf("connect_timeout of %v expired: %w", timeout, os.ErrDeadlineExceeded)}
 	}
