@@ -73,6 +73,9 @@ func appendBinaryDirect(dst []byte, oid OID, v any) (out []byte, done bool, err 
 }
 
 func (s *Settings) appendBinaryViaText(dst []byte, oid OID, v any) (out []byte, null bool, err error) {
+	if oid == untyped {
+		return nil, false, ErrNeedsText
+	}
 	out, null, err = s.render(dst, oid, v, 0)
 	if err != nil || null || oid == ByteaOID {
 		return out, null, err

@@ -83,7 +83,30 @@ func (c *cursor) digits(least, most int) int64 {
 	return value
 }
 
+func (c *cursor) digit() int {
+	if c.done() || !isDigit(c.rest[0]) {
+		c.fail()
+		return 0
+	}
+	n := int(c.rest[0] - '0')
+	c.rest = c.rest[1:]
+	return n
+}
+
 func (c *cursor) twoDigits() int { return int(c.digits(2, 2)) }
+
+// pairs takes three pairs of digits with a separator between them, in one step
+// because they are most of every timestamp.
+func (c *cursor) pairs(separator byte) (first, second, third int) {
+	b := c.rest
+	if len(b) < 8 || b[2] != separator || b[5] != separator ||
+		max(b[0]-'0', b[1]-'0', b[3]-'0', b[4]-'0', b[6]-'0', b[7]-'0') > 9 {
+		c.fail()
+		return 0, 0, 0
+	}
+	c.rest = b[8:]
+	return int((b[0]-'0')*10 + b[1] - '0'), int((b[3]-'0')*10 + b[4] - '0'), int((b[6]-'0')*10 + b[7] - '0')
+}
 
 // nanos takes an optional decimal fraction of a second.
 func (c *cursor) nanos() int {

@@ -24,18 +24,24 @@ func (v *civil) valid() bool {
 	return v.day <= 28 || v.day <= time.Date(v.year, time.Month(v.month+1), 0, 0, 0, 0, 0, time.UTC).Day()
 }
 
-// wall returns the clock's reading, taken as UTC.
-func (v *civil) wall() time.Time {
-	return time.Date(v.year, time.Month(v.month), v.day, 0, 0, v.seconds, v.nanos, time.UTC)
+// days counts from 1970-01-01. Years are taken to begin in March, which puts
+// the leap day last, and are shifted by whole cycles to keep them positive.
+func (v *civil) days() int64 {
+	const cycles, daysPerCycle, daysTo1970 = 1 << 15, 146097, 719468
+	year, month := uint64(v.year+400*cycles), uint64(v.month+9)%12
+	year -= month / 10
+	days := year*365 + year/4 - year/100 + year/400 + (153*month+2)/5 + uint64(v.day-1)
+	return int64(days) - cycles*daysPerCycle - daysTo1970
+}
+
+// instant takes a reading without an offset as UTC.
+func (v *civil) instant() time.Time {
+	return time.Unix(v.days()*secondsPerDay+int64(v.seconds-v.offset), int64(v.nanos)).UTC()
 }
 
 // clock takes hh:mm:ss and a fraction.
 func (c *cursor) clock(v *civil) {
-	hour := c.twoDigits()
-	c.expect(':')
-	minute := c.twoDigits()
-	c.expect(':')
-	second := c.twoDigits()
+	hour, minute, second := c.pairs(':')
 	v.seconds, v.nanos = hour*3600+minute*60+second, c.nanos()
 	if minute > 59 || second > 59 || v.seconds > secondsPerDay || (v.seconds == secondsPerDay && v.nanos > 0) {
 		c.fail()
@@ -64,11 +70,12 @@ func (v *civil) finish(bc bool) bool {
 
 func parseISO(text []byte) (v civil, ok bool) {
 	c := cursor{rest: text}
-	v.year = int(c.digits(4, 7))
-	c.expect('-')
-	v.month = c.twoDigits()
-	c.expect('-')
-	v.day = c.twoDigits()
+	century := 0
+	for n := 0; n < 2 || (n < 5 && len(c.rest) > 2 && c.rest[2] != '-'); n++ {
+		century = century*10 + c.digit()
+	}
+	v.year, v.month, v.day = c.pairs('-')
+	v.year += century * 100
 	if len(c.rest) > len(" BC") && (c.skip(' ') || c.skip('T')) {
 		c.clock(&v)
 		c.zoneOffset(&v)
@@ -118,7 +125,7 @@ func (s *Settings) parseStyled(text []byte, zoned bool) (v civil, err error) {
 		return v, errUnsettledZone
 	}
 	v.hasOffset = true
-	v.offset, err = s.zone.resolve(v.wall(), string(abbreviation))
+	v.offset, err = s.zone.resolve(v.instant(), string(abbreviation))
 	return v, err
 }
 

@@ -29,6 +29,27 @@ func (s *Settings) ResultFormat(oid OID) Format {
 // [sql.Scanner]. A nil src is NULL, and a nil dest skips the value. Only
 // [sql.RawBytes] and Scanners see src itself; all else gets a copy.
 func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
+	// Integers are so common, and so cheap, that the calls below would be most
+	// of their cost.
+	if isInteger(oid) {
+		switch d := dest.(type) {
+		case *int64:
+			if n, err := readInt(oid, format, src); err == nil && d != nil {
+				*d = n
+				return nil
+			}
+		case *int32:
+			if n, err := readInt(oid, format, src); err == nil && d != nil && n == int64(int32(n)) {
+				*d = int32(n)
+				return nil
+			}
+		case *int:
+			if n, err := readInt(oid, format, src); err == nil && d != nil && n == int64(int(n)) {
+				*d = int(n)
+				return nil
+			}
+		}
+	}
 	if err := s.decode(oid, format, src, dest, 0); err != nil {
 		return decodeError(oid, dest, err)
 	}
@@ -95,6 +116,10 @@ func (s *Settings) decodeCommon(oid OID, format Format, src []byte, dest any, de
 	case *sql.RawBytes:
 		b, err := s.decodeBytes(oid, format, src, false)
 		return store(d, b, err)
+	case *[16]byte:
+		if oid == UUIDOID && format != Text && len(src) == len(d) {
+			return store(d, [16]byte(src), nil)
+		}
 	case *any:
 		v, err := s.value(oid, format, src, true)
 		return store(d, any(v), err)

@@ -292,8 +292,8 @@ func (s *Settings) renderCompound(dst []byte, oid OID, rv reflect.Value, depth i
 		text, err := marshaler.MarshalText()
 		return append(dst, text...), false, err
 	}
-	if t := rv.Type(); t.Kind() == reflect.Struct && t.ConvertibleTo(timeType) {
-		return s.render(dst, oid, rv.Convert(timeType).Interface(), depth)
+	if target := reflect.Indirect(rv); target.CanConvert(timeType) {
+		return s.render(dst, oid, target.Convert(timeType).Interface(), depth)
 	}
 	if isList(rv.Kind()) {
 		return s.appendSlice(dst, oid, rv, depth)
@@ -309,11 +309,12 @@ func isList(kind reflect.Kind) bool { return kind == reflect.Slice || kind == re
 // appendBytes takes bytes for a bytea where the type will never be known, and
 // escapes them if it makes a difference.
 func appendBytes(dst []byte, oid OID, raw []byte) []byte {
-	out := append(dst, raw...)
+	start := len(dst)
+	dst = append(dst, raw...)
 	if oid == opaque && (!isASCII(raw) || containsByte(raw, '\\') || containsByte(raw, 0)) {
-		return hexTail(out, len(dst))
+		return hexTail(dst, start)
 	}
-	return out
+	return dst
 }
 
 func appendSixteen(dst []byte, oid OID, id [16]byte) (out []byte, null bool, err error) {

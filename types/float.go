@@ -40,6 +40,9 @@ func (s *Settings) readFloat(oid OID, format Format, src []byte) (float64, error
 // or that it prints back digit for digit.
 func (s *Settings) decodeFloat(oid OID, format Format, src []byte, bits int) (float64, error) {
 	if isFloat(oid) {
+		if format == Text && bits == 64 {
+			oid = Float8OID // the digits of a float4 are there already; see widen
+		}
 		f, err := s.readFloat(oid, format, src)
 		switch {
 		case err != nil || floatBits(oid) == bits:
@@ -116,6 +119,9 @@ func appendServerFloat(dst []byte, f float64, bits int) []byte {
 		return append(dst, "Infinity"...)
 	case math.IsInf(f, -1):
 		return append(dst, "-Infinity"...)
+	case bits == 32 && abs == 0x1p-12:
+		// The one tie in the last digit that strconv's shortest form rounds up.
+		return strconv.AppendFloat(dst, f, 'f', 11, bits)
 	case abs >= denseBelow:
 		return appendLargeFloat(dst, f, bits)
 	case abs == 0 || (abs < plainBelow && (abs >= 1e-4 || (bits == 32 && float32(abs) == 1e-4))):

@@ -74,11 +74,7 @@ func (s *Settings) decodeTimestamp(oid OID, format Format, src []byte) (Timestam
 			return Timestamp{}, err
 		}
 		if v, ok := parseClock(src); ok {
-			t := v.wall()
-			if v.offset != 0 {
-				t = t.Add(-time.Duration(v.offset) * time.Second).In(fixedZone(v.offset))
-			}
-			return Timestamp{Time: t}, nil
+			return Timestamp{Time: utcZone.at(v.instant(), v.offset)}, nil
 		}
 	}
 	v, ok := parseISO(src)
@@ -91,9 +87,9 @@ func (s *Settings) decodeTimestamp(oid OID, format Format, src []byte) (Timestam
 			return Timestamp{}, err
 		}
 	}
-	t := v.wall()
+	t := v.instant()
 	if v.hasOffset {
-		t = s.zone.at(t.Add(-time.Duration(v.offset)*time.Second), v.offset)
+		t = s.zone.at(t, v.offset)
 	}
 	return Timestamp{Time: t}, nil
 }
@@ -205,8 +201,7 @@ func timeToBinary(dst []byte, oid OID, text []byte) ([]byte, error) {
 	if !ok || (!v.hasOffset && (oid == TimestamptzOID || oid == TimetzOID)) {
 		return nil, ErrNeedsText
 	}
-	days, _ := splitDays(time.Date(v.year, time.Month(v.month), v.day, 0, 0, 0, 0, time.UTC).Unix())
-	return appendBinaryTime(dst, oid, days, int64(v.seconds), v.nanos, v.offset)
+	return appendBinaryTime(dst, oid, v.days(), int64(v.seconds), v.nanos, v.offset)
 }
 
 func clockToText(dst []byte, oid OID, src []byte) ([]byte, error) {

@@ -102,6 +102,9 @@ func fixedZone(offset int) *time.Location {
 // at returns the instant t in the session's zone if that agrees with the
 // offset that the server printed, and at that offset otherwise.
 func (z *zone) at(t time.Time, offset int) time.Time {
+	if z == utcZone && offset == 0 {
+		return t.UTC()
+	}
 	if z.loc != nil {
 		local := t.In(z.loc)
 		if _, actual := local.Zone(); actual == offset {
@@ -132,8 +135,8 @@ func (z *zone) resolve(wall time.Time, name string) (int, error) {
 			}
 		}
 	case z.loc != nil:
-		for hours := time.Duration(-24); hours <= 24; hours += 12 {
-			_, candidate := wall.Add(hours * time.Hour).In(z.loc).Zone()
+		for shift := -24 * time.Hour; shift <= 24*time.Hour; shift += 12 * time.Hour {
+			_, candidate := wall.Add(shift).In(z.loc).Zone()
 			actualName, actual := wall.Add(-time.Duration(candidate) * time.Second).In(z.loc).Zone()
 			if actual == candidate && actualName == name {
 				match(candidate)
