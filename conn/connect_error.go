@@ -14,8 +14,7 @@ type ConnectError struct {
 	Database string
 	Attempts []ConnectAttempt // in the order tried
 
-	// redact is a function so that no way of printing the error shows the
-	// settings behind it. It is nil unless a password may have spilled into them.
+	// redact is nil unless a password may have spilled into other settings.
 	redact func(string) string
 }
 
@@ -51,6 +50,9 @@ func (e *ConnectError) Error() string {
 	}
 	return b.String()
 }
+
+// GoString keeps the %#v verb from showing what Error masks.
+func (e *ConnectError) GoString() string { return fmt.Sprintf("&conn.ConnectError{%q}", e.Error()) }
 
 // Unwrap returns the attempts' errors, the last one first.
 func (e *ConnectError) Unwrap() []error {

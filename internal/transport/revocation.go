@@ -14,7 +14,7 @@ import (
 
 // revocationList is the deprecated form because its successor refuses version 1
 // lists, which is what "openssl ca -gencrl" writes unless told otherwise.
-type revocationList = pkix.CertificateList //nolint:staticcheck // see above
+type revocationList = pkix.CertificateList
 
 type revocations struct{ lists []*revocationList }
 
