@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/pgtest"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -66,16 +68,18 @@ var (
 	endOfDay  = time.Date(0, 1, 2, 0, 0, 0, 0, time.UTC)
 )
 
-func TestArgumentsAreStoredExactlyOrRefusedByEveryRoute(t *testing.T) {
-	s := open(t)
-	s.exec(t, `CREATE TYPE pg_temp.mood AS ENUM ('calm', 'a\b');
-		CREATE TYPE pg_temp.pair AS (a text, b bytea, c interval, d int[])`)
+const argumentTypes = `CREATE TYPE pg_temp.mood AS ENUM ('calm', 'a\b');
+	CREATE TYPE pg_temp.pair AS (a text, b bytea, c interval, d int[])`
+
+type argumentCase struct {
+	v          any
+	to, stored string
+}
+
+func argumentCases() []argumentCase {
 	loop := []any{nil}
 	loop[0] = &loop
-	for _, c := range []struct {
-		v          any
-		to, stored string
-	}{
+	return []argumentCase{
 		{[]byte(`{"a": "\n"}`), "json", `{"a": "\n"}`},
 		{[]byte(`{"a": 1}`), "jsonb", `{"a": 1}`},
 		{[]byte(`{"a": "\n"}`), "text", `{"a": "\n"}`},
@@ -214,8 +218,32 @@ func TestArgumentsAreStoredExactlyOrRefusedByEveryRoute(t *testing.T) {
 		{endless{}, "text", refused},
 		{loop, "text[]", refused},
 		{make(chan int), "text", refused},
-	} {
+	}
+}
+
+func TestArgumentsAreStoredExactlyOrRefusedByEveryRoute(t *testing.T) {
+	s := open(t)
+	s.exec(t, argumentTypes)
+	for _, c := range argumentCases() {
 		assert.Equal(t, c.stored, s.stored(t, c.to, c.v), "%T to %s", c.v, c.to)
+	}
+}
+
+func TestArgumentsAreStoredAlikeInEveryStatementMode(t *testing.T) {
+	for _, mode := range []string{"oneshot", "auto", "named"} {
+		session, err := conn.Connect(t.Context(), pgtest.DSN(t)+" timezone=UTC statement_mode="+mode)
+		require.NoError(t, err)
+		t.Cleanup(func() { session.Close() })
+		_, err = session.Exec(t.Context(), argumentTypes)
+		require.NoError(t, err)
+		for _, c := range argumentCases() {
+			query := "SELECT CASE num_nulls($1::" + c.to + ") WHEN 1 THEN '(null)' ELSE format('%s', $1) END"
+			for range 3 { // a statement that repeats is prepared
+				stored := refused
+				err := session.QueryRow(t.Context(), query, c.v).Scan(&stored)
+				assert.Equal(t, c.stored, stored, "%T to %s in %s mode (%v)", c.v, c.to, mode, err)
+			}
+		}
 	}
 }
 

@@ -50,7 +50,8 @@ func appendBytea(dst, text []byte) (out []byte, ok bool) {
 func (s *Settings) decodeBytes(oid OID, format Format, src []byte, own bool) (out []byte, err error) {
 	switch {
 	case format == Text && (oid == ByteaOID || oid == opaque):
-		out, ok := appendBytea([]byte{}, src)
+		// Half is just enough for the hex form, and the escape form grows it.
+		out, ok := appendBytea(make([]byte, 0, len(src)/2), src)
 		if ok {
 			return out, nil
 		}
