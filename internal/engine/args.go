@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	maxArguments = 1<<16 - 1
-	keptArena    = 64 << 10
+	maxArguments     = 1<<16 - 1
+	maxArgumentBytes = 1<<30 - 1
+	keptArena        = 64 << 10
 
 	// firstUserOID is where the types that initdb did not hard-wire begin.
 	firstUserOID = 10000
@@ -76,6 +77,9 @@ func (c *Conn) encode(x *session.Exchange, st *statement, args []any) error {
 
 func (c *Conn) encodeOne(x *session.Exchange, st *statement, i int, args []any) error {
 	a, settings := &c.args, c.session.Settings()
+	if size := len(a.arena) + rawSize(args[i]); size > maxArgumentBytes {
+		return fmt.Errorf("argument $%d: %w: a statement takes less than 1 GiB of arguments; use a large object", i+1, protocol.ErrTooLarge)
+	}
 	out, format, null, err := settings.Encode(a.arena, 0, args[i])
 	if err != nil && errors.Is(err, types.ErrNeedsType) {
 		var oid uint32
@@ -105,6 +109,17 @@ func (c *Conn) encodeOne(x *session.Exchange, st *statement, i int, args []any) 
 	a.values = append(a.values, out[len(a.arena):])
 	a.arena = out
 	return nil
+}
+
+// rawSize lets what can never fit be refused before it is copied.
+func rawSize(arg any) int {
+	switch arg := arg.(type) {
+	case string:
+		return len(arg)
+	case []byte:
+		return len(arg)
+	}
+	return 0
 }
 
 // paramType returns the type of a parameter, with a domain resolved to its base.

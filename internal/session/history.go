@@ -35,6 +35,9 @@ func (x *Exchange) noteCommand(tag []byte) {
 		h.definedInTx = true
 	case "DEALLOCATE", "DISCARD":
 		h.Definitions++
+	case "BEGIN", "START":
+		// The ReadyForQuery that says so may be a whole result away.
+		x.s.status.CompareAndSwap(StatusIdle, StatusInTx)
 	case "PREPARE":
 		if string(rest) == "TRANSACTION" {
 			x.s.moveScopes(sqltext.TxCommand{Verb: sqltext.TxEnd})

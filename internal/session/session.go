@@ -82,7 +82,7 @@ func (s *Session) PID() uint32 { return s.pid }
 // NetConn is the connection that carries the messages, for inspection only.
 func (s *Session) NetConn() net.Conn { return s.link.original }
 
-// Status is the transaction status from the last ReadyForQuery.
+// Status is the transaction status from the last ReadyForQuery or BEGIN.
 func (s *Session) Status() byte { return byte(s.status.Load()) }
 
 // Settings are the session settings that values depend on, as last reported.
