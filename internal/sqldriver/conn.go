@@ -1,0 +1,119 @@
+// Package sqldriver adapts a native connection to database/sql. The packages
+// pqwire and pq both register it, with different dialects.
+package sqldriver
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
+)
+
+// A Dialect is what differs between the registered drivers.
+type Dialect struct {
+	// Error, if set, translates each error before database/sql sees it.
+	Error func(error) error
+}
+
+// A Conn is a driver.Conn.
+type Conn struct {
+	engine  *engine.Conn
+	dialect Dialect
+	inTx    bool // database/sql holds a Tx on the connection
+}
+
+var (
+	_ driver.Conn               = (*Conn)(nil)
+	_ driver.ConnBeginTx        = (*Conn)(nil)
+	_ driver.ConnPrepareContext = (*Conn)(nil)
+	_ driver.ExecerContext      = (*Conn)(nil)
+	_ driver.QueryerContext     = (*Conn)(nil)
+	_ driver.NamedValueChecker  = (*Conn)(nil)
+	_ driver.Pinger             = (*Conn)(nil)
+	_ driver.SessionResetter    = (*Conn)(nil)
+	_ driver.Validator          = (*Conn)(nil)
+)
+
+// New wraps a native connection.
+func New(native *conn.Conn, dialect Dialect) *Conn {
+	return &Conn{engine: (*engine.Conn)(native), dialect: dialect}
+}
+
+// Native returns the connection underneath.
+func (c *Conn) Native() *conn.Conn { return (*conn.Conn)(c.engine) }
+
+// Close ends the session.
+func (c *Conn) Close() error { return c.Native().Close() }
+
+// Ping makes one round trip.
+func (c *Conn) Ping(ctx context.Context) error { return c.retryable(ctx, c.engine.Ping(ctx)) }
+
+// IsValid keeps a connection out of the pool if it is closed, or if its last
+// user left it in a transaction.
+func (c *Conn) IsValid() bool { return c.engine.Reusable() }
+
+// ResetSession refuses a pooled connection that no longer meets its
+// target_session_attrs. A dead one is noticed by the call that follows.
+func (c *Conn) ResetSession(ctx context.Context) error {
+	if !c.engine.Revalidate(ctx) {
+		return driver.ErrBadConn
+	}
+	return nil
+}
+
+// CheckNamedValue lets every argument through as it is, since the right
+// conversion can depend on the parameter's type.
+func (c *Conn) CheckNamedValue(arg *driver.NamedValue) error {
+	if arg.Name != "" {
+		return fmt.Errorf("PostgreSQL has no named parameters: pass %q by position, for $%d", arg.Name, arg.Ordinal)
+	}
+	if _, ok := arg.Value.(sql.Out); ok {
+		return errors.New("PostgreSQL has no output arguments: scan the row that the call returns")
+	}
+	return nil
+}
+
+// ExecContext runs a statement or a script.
+func (c *Conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	return c.exec(ctx, engine.Request{SQL: query}, args)
+}
+
+// QueryContext runs a statement or a script, and streams its rows.
+func (c *Conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	return c.query(ctx, engine.Request{SQL: query}, args)
+}
+
+// stackArgs is how many arguments are passed on without an allocation.
+const stackArgs = 16
+
+func (c *Conn) exec(ctx context.Context, req engine.Request, args []driver.NamedValue) (driver.Result, error) {
+	if len(args) == 1 {
+		if v, ok := args[0].Value.(*visit); ok {
+			return driver.ResultNoRows, c.receive(ctx, v)
+		}
+	}
+	tag, err := c.engine.Exec(ctx, req, appendValues(make([]any, 0, stackArgs), args))
+	if err != nil {
+		return nil, c.retryable(ctx, err)
+	}
+	return driver.RowsAffected(tag.RowsAffected()), nil
+}
+
+func (c *Conn) query(ctx context.Context, req engine.Request, args []driver.NamedValue) (driver.Rows, error) {
+	r := &rows{c: c}
+	if err := c.engine.Query(ctx, &r.rows, req, appendValues(make([]any, 0, stackArgs), args)); err != nil {
+		return nil, c.retryable(ctx, err)
+	}
+	return r, nil
+}
+
+func appendValues(values []any, args []driver.NamedValue) []any {
+	for _, arg := range args {
+		values = append(values, arg.Value)
+	}
+	return values
+}

@@ -1,0 +1,80 @@
+package sqldriver
+
+import (
+	"database/sql/driver"
+	"io"
+	"reflect"
+	"strings"
+
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/types"
+)
+
+type rows struct {
+	c    *Conn
+	rows engine.Rows
+}
+
+var (
+	_ driver.RowsNextResultSet              = (*rows)(nil)
+	_ driver.RowsColumnTypeDatabaseTypeName = (*rows)(nil)
+	_ driver.RowsColumnTypeLength           = (*rows)(nil)
+	_ driver.RowsColumnTypePrecisionScale   = (*rows)(nil)
+	_ driver.RowsColumnTypeScanType         = (*rows)(nil)
+)
+
+func (r *rows) Columns() []string {
+	columns := r.rows.Columns()
+	names := make([]string, len(columns))
+	for i := range columns {
+		names[i] = columns[i].Name
+	}
+	return names
+}
+
+func (r *rows) Close() error { return r.c.translate(r.rows.Close()) }
+
+func (r *rows) Next(dest []driver.Value) error {
+	if !r.rows.Next() {
+		return r.end()
+	}
+	record, err := r.rows.Record()
+	for i := 0; i < len(dest) && err == nil; i++ {
+		dest[i], err = record.DriverValue(i)
+	}
+	return r.c.translate(err)
+}
+
+func (r *rows) end() error {
+	if err := r.rows.Err(); err != nil {
+		return r.c.translate(err)
+	}
+	return io.EOF
+}
+
+func (r *rows) HasNextResultSet() bool { return r.rows.HasNextResultSet() }
+
+func (r *rows) NextResultSet() error {
+	if !r.rows.NextResultSet() {
+		return r.end()
+	}
+	return nil
+}
+
+func (r *rows) ColumnTypeDatabaseTypeName(i int) string {
+	return strings.ToUpper(types.Name(r.rows.Columns()[i].TypeOID))
+}
+
+func (r *rows) ColumnTypeLength(i int) (int64, bool) {
+	column := r.rows.Columns()[i]
+	return types.Length(column.TypeOID, column.TypeModifier)
+}
+
+func (r *rows) ColumnTypePrecisionScale(i int) (precision, scale int64, ok bool) {
+	column := r.rows.Columns()[i]
+	return types.Precision(column.TypeOID, column.TypeModifier)
+}
+
+func (r *rows) ColumnTypeScanType(i int) reflect.Type {
+	return types.ScanType(r.rows.Columns()[i].TypeOID)
+}

@@ -1,0 +1,73 @@
+package sqldriver
+
+import (
+	"context"
+	"database/sql/driver"
+
+	"github.com/pqwire/pqwire/internal/engine"
+)
+
+type stmt struct {
+	c        *Conn
+	prepared *engine.Stmt // nil for visitSQL, which never reaches the server
+}
+
+var (
+	_ driver.StmtExecContext  = (*stmt)(nil)
+	_ driver.StmtQueryContext = (*stmt)(nil)
+)
+
+// Prepare is PrepareContext without a context.
+func (c *Conn) Prepare(query string) (driver.Stmt, error) {
+	return c.PrepareContext(context.Background(), query)
+}
+
+// PrepareContext prepares a statement.
+func (c *Conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
+	if query == visitSQL { // from a wrapper that prepares everything
+		return &stmt{c: c}, nil
+	}
+	prepared, err := c.engine.Prepare(ctx, query)
+	if err != nil {
+		return nil, c.retryable(ctx, err)
+	}
+	return &stmt{c: c, prepared: prepared}, nil
+}
+
+func (s *stmt) Close() error {
+	if s.prepared != nil {
+		s.prepared.Close()
+	}
+	return nil
+}
+
+func (s *stmt) NumInput() int {
+	if s.prepared == nil {
+		return 1
+	}
+	return len(s.prepared.Description().Params)
+}
+
+func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
+	return s.c.exec(ctx, engine.Request{Prepared: s.prepared}, args)
+}
+
+func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
+	return s.c.query(ctx, engine.Request{Prepared: s.prepared}, args)
+}
+
+func (s *stmt) Exec(args []driver.Value) (driver.Result, error) {
+	return s.ExecContext(context.Background(), numbered(args))
+}
+
+func (s *stmt) Query(args []driver.Value) (driver.Rows, error) {
+	return s.QueryContext(context.Background(), numbered(args))
+}
+
+func numbered(args []driver.Value) []driver.NamedValue {
+	named := make([]driver.NamedValue, len(args))
+	for i, arg := range args {
+		named[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
+	}
+	return named
+}

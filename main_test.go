@@ -1,0 +1,9 @@
+package pqwire_test
+
+import (
+	"testing"
+
+	"github.com/pqwire/pqwire/internal/pgtest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
