@@ -20,6 +20,10 @@ func Server(t testing.TB) *cluster.Cluster {
 	if shared == nil {
 		t.Fatal("pgtest: no shared server: call pgtest.Main from TestMain; in a fuzz worker only pgtest.DSN works")
 	}
+	// Go's test cache depends on the variables read during a test, not on
+	// those read in TestMain. Without this, one version's pass would stand
+	// for another's.
+	_ = os.Getenv("PG_BINDIR")
 	return shared
 }
 
