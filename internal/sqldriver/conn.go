@@ -23,7 +23,7 @@ type Dialect struct {
 type Conn struct {
 	engine  *engine.Conn
 	dialect Dialect
-	inTx    bool // database/sql holds a Tx on the connection
+	txCtx   context.Context // BeginTx's, while database/sql holds a Tx on the connection
 }
 
 var (
@@ -96,6 +96,8 @@ func (c *Conn) exec(ctx context.Context, req engine.Request, args []driver.Named
 			return driver.ResultNoRows, c.receive(ctx, v)
 		}
 	}
+	ctx, release := c.withinTx(ctx)
+	defer release()
 	tag, err := c.engine.Exec(ctx, req, appendValues(make([]any, 0, stackArgs), args))
 	if err != nil {
 		return nil, c.retryable(ctx, err)
@@ -104,10 +106,13 @@ func (c *Conn) exec(ctx context.Context, req engine.Request, args []driver.Named
 }
 
 func (c *Conn) query(ctx context.Context, req engine.Request, args []driver.NamedValue) (driver.Rows, error) {
+	ctx, release := c.withinTx(ctx)
 	r := &rows{c: c}
 	if err := c.engine.Query(ctx, &r.rows, req, appendValues(make([]any, 0, stackArgs), args)); err != nil {
+		defer release()
 		return nil, c.retryable(ctx, err)
 	}
+	r.rows.OnClose(release)
 	return r, nil
 }
 

@@ -16,7 +16,7 @@ func (c *Conn) retryable(ctx context.Context, err error) error {
 		return nil
 	}
 	if c.Native().IsClosed() && conn.SafeToRetry(err) && ctx.Err() == nil {
-		if c.inTx { // there is no retry, so the caller sees this one
+		if c.txCtx != nil { // there is no retry, so the caller sees this one
 			return fmt.Errorf("%w: %w", driver.ErrBadConn, c.translate(err))
 		}
 		return driver.ErrBadConn

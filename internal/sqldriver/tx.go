@@ -27,16 +27,34 @@ func (c *Conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 	if err != nil {
 		return nil, c.retryable(ctx, err)
 	}
-	c.inTx = true
+	c.txCtx = ctx
 	return &tx{c: c, tx: opened, ctx: ctx}, nil
 }
 
 func (t *tx) Commit() error {
-	t.c.inTx = false
+	t.c.txCtx = nil
 	return t.c.translate(t.tx.Commit(t.ctx))
 }
 
 func (t *tx) Rollback() error {
-	t.c.inTx = false
+	t.c.txCtx = nil
 	return t.c.translate(t.tx.Rollback(t.ctx))
+}
+
+// withinTx makes a statement's context end with that of its transaction too.
+// database/sql rolls back then, but would first wait for the statement.
+func (c *Conn) withinTx(ctx context.Context) (both context.Context, release func()) {
+	txCtx := c.txCtx
+	switch {
+	case txCtx == nil || txCtx.Done() == nil || txCtx.Done() == ctx.Done():
+		return ctx, func() {}
+	case ctx == context.Background():
+		return txCtx, func() {}
+	}
+	both, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(txCtx, func() { cancel(txCtx.Err()) })
+	return both, func() {
+		stop()
+		cancel(nil)
+	}
 }

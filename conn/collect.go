@@ -1,0 +1,75 @@
+package conn
+
+import (
+	"errors"
+	"iter"
+)
+
+// ErrTooManyRows means that [One] found a second row.
+var ErrTooManyRows = errors.New("the statement returned more than one row")
+
+// All yields each row as a T, and then the error if there is one. It takes the
+// results of Query as they are, and closes the rows when the loop ends:
+//
+//	for user, err := range conn.All[User](c.Query(ctx, "SELECT id, name FROM users")) {
+//
+// If T is a struct, or a pointer to one, each column goes to the exported field
+// with that name in its `db` tag, or else to the one that has that name apart
+// from case and underscores. Fields of embedded structs count, and `db:"-"` hides
+// a field. A column without a field is an error. Any other T, and a struct
+// with no field for the only column, takes that column as Scan would.
+func All[T any](rows *Rows, err error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var zero T
+		if err != nil {
+			yield(zero, err)
+			return
+		}
+		defer rows.Close()
+		row := new(T)
+		dest, renew, err := destinations(row, rows.engine().Columns())
+		for err == nil && rows.Next() {
+			renew()
+			if err = rows.Scan(dest...); err == nil && !yield(*row, nil) {
+				return
+			}
+		}
+		if closeErr := rows.Close(); err == nil {
+			err = closeErr
+		}
+		if err != nil {
+			yield(zero, err)
+		}
+	}
+}
+
+// Collect returns every row, read as [All] does.
+func Collect[T any](rows *Rows, err error) ([]T, error) {
+	all := []T{}
+	for row, err := range All[T](rows, err) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, nil
+}
+
+// One returns the only row, read as [All] does, or else [ErrNoRows] or [ErrTooManyRows].
+func One[T any](rows *Rows, err error) (T, error) {
+	var only, zero T
+	found := false
+	for row, err := range All[T](rows, err) {
+		switch {
+		case err != nil:
+			return zero, err
+		case found:
+			return zero, ErrTooManyRows
+		}
+		only, found = row, true
+	}
+	if !found {
+		return zero, ErrNoRows
+	}
+	return only, nil
+}

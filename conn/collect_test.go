@@ -1,0 +1,78 @@
+package conn_test
+
+import (
+	"database/sql"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/pgtest"
+)
+
+type Audit struct{ CreatedBy string }
+
+type account struct {
+	*Audit
+	UserID int
+	Name   string `db:"login"`
+	Tags   []string
+	Secret string `db:"-"`
+}
+
+func TestCollectFillsStructsByName(t *testing.T) {
+	c := open(t, pgtest.DSN(t))
+	const sql = "SELECT ARRAY['t' || n] tags, 'l' || n login, n user_id, 'c' || n created_by FROM generate_series(1, 2) n"
+	want := []account{{&Audit{"c1"}, 1, "l1", []string{"t1"}, ""}, {&Audit{"c2"}, 2, "l2", []string{"t2"}, ""}}
+	values, err := conn.Collect[account](c.Query(t.Context(), sql))
+	require.NoError(t, err)
+	assert.Equal(t, want, values)
+	pointers, err := conn.Collect[*account](c.Query(t.Context(), sql))
+	require.NoError(t, err)
+	assert.Equal(t, []*account{&want[0], &want[1]}, pointers)
+
+	for sql, want := range map[string]string{
+		"SELECT 1 user_id, 'x' secret":                        `no field for column "secret"`,
+		"SELECT 1 user_id, 'x' AS name":                       `no field for column "name"`,
+		"SELECT 1 user_id, 2 userid":                          "same field",
+		"SELECT 'x' user_id":                                  `"user_id"`,
+		"SELECT 1/(2-n) user_id FROM generate_series(1, 2) n": "22012",
+	} {
+		_, err := conn.Collect[account](c.Query(t.Context(), sql))
+		require.ErrorContains(t, err, want)
+	}
+	requireUsable(t, c)
+}
+
+func TestOneReadsASingleColumnWhole(t *testing.T) {
+	c := open(t, pgtest.DSN(t))
+	at, err := conn.One[time.Time](c.Query(t.Context(), "SELECT to_timestamp(5)"))
+	require.NoError(t, err)
+	assert.EqualValues(t, 5, at.Unix())
+	audit, err := conn.One[Audit](c.Query(t.Context(), `SELECT '{"CreatedBy": "me"}'::json`))
+	require.NoError(t, err)
+	assert.Equal(t, Audit{"me"}, audit)
+	null, err := conn.One[sql.NullString](c.Query(t.Context(), "SELECT 'x' AS valid"))
+	require.NoError(t, err)
+	assert.Equal(t, sql.NullString{String: "x", Valid: true}, null)
+
+	_, err = conn.One[int](c.Query(t.Context(), "SELECT 1 WHERE false"))
+	require.ErrorIs(t, err, conn.ErrNoRows)
+	_, err = conn.One[int](c.Query(t.Context(), "VALUES (1), (2)"))
+	require.ErrorIs(t, err, conn.ErrTooManyRows)
+	_, err = conn.One[int](c.Query(t.Context(), "SELEC"))
+	requireState(t, err, "42601")
+}
+
+func TestLeavingALoopClosesTheRows(t *testing.T) {
+	c := open(t, pgtest.DSN(t)+" spool_limit=1kB")
+	for n, err := range conn.All[int](c.Query(t.Context(), "SELECT generate_series(1, 10000)")) {
+		require.NoError(t, err)
+		if n == 2 {
+			break
+		}
+	}
+	requireUsable(t, c)
+}

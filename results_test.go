@@ -1,0 +1,117 @@
+package pqwire_test
+
+import (
+	"database/sql"
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/pgtest"
+)
+
+func TestValuesHaveDatabaseSQLsTypes(t *testing.T) {
+	inEachMode(t, func(t *testing.T, db *sql.DB) {
+		for range 3 {
+			got := make([]any, 7)
+			require.NoError(t, db.QueryRow("SELECT 1::int2, 0.5::float4, true, 'a', '\\x00'::bytea, 1.50, NULL").
+				Scan(&got[0], &got[1], &got[2], &got[3], &got[4], &got[5], &got[6]))
+			assert.Equal(t, []any{int64(1), 0.5, true, "a", []byte{0}, []byte("1.50"), nil}, got)
+		}
+	})
+}
+
+func TestSettingsNeverCorruptAValue(t *testing.T) {
+	inEachMode(t, func(t *testing.T, db *sql.DB) {
+		for _, style := range []string{"German", "'SQL, DMY'", "'SQL, MDY'", "Postgres"} {
+			run(t, db, "SET DateStyle = "+style)
+			for range 3 {
+				assert.Equal(t, "2024-02-01", value[time.Time](t, db, "SELECT make_date(2024, 2, 1)").Format(time.DateOnly))
+			}
+		}
+		run(t, db, "SET DateStyle = 'SQL, MDY'")
+		require.ErrorContains(t, db.QueryRow("SET DateStyle = 'SQL, DMY'; SELECT make_date(2024, 2, 1)").Scan(new(time.Time)), "DateStyle")
+
+		for _, query := range []string{"SET client_encoding = LATIN1; SELECT chr(233)", "SELECT chr(233)", "SELECT 'é'"} {
+			var s string
+			if err := db.QueryRow(query).Scan(&s); err != nil {
+				require.ErrorContains(t, err, "client_encoding")
+			} else {
+				assert.Equal(t, "é", s)
+			}
+		}
+	})
+	assert.Equal(t, "é", value[string](t, open(t, pgtest.Database(t, "encoding 'LATIN1' locale 'C'")), "SELECT chr(233)"))
+}
+
+func TestRowsAffectedCountsEveryCommand(t *testing.T) {
+	db := open(t, pgtest.Schema(t))
+	assert.EqualValues(t, 2, run(t, db, "CREATE TABLE t AS VALUES (1), (2)"))
+	update := "UPDATE t SET column1 = 0"
+	if pgtest.Server(t).Version >= 15 {
+		update = "MERGE INTO t USING (SELECT) s ON true WHEN MATCHED THEN UPDATE SET column1 = 0"
+	}
+	assert.EqualValues(t, 2, run(t, db, update))
+}
+
+func TestColumnTypes(t *testing.T) {
+	rows, err := open(t, pgtest.DSN(t)).Query("SELECT 1::numeric, 1::numeric(5,2), ''::varchar, ''::varchar(7), now(), ARRAY[1]")
+	require.NoError(t, err)
+	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	require.NoError(t, err)
+	var got []string
+	for _, column := range columns {
+		precision, scale, decimal := column.DecimalSize()
+		length, variable := column.Length()
+		got = append(got, fmt.Sprintln(column.DatabaseTypeName(), precision, scale, decimal, length, variable))
+	}
+	assert.Equal(t, []string{
+		"NUMERIC 0 0 false 0 false\n", "NUMERIC 5 2 true 0 false\n",
+		fmt.Sprintln("VARCHAR 0 0 false", int64(math.MaxInt64), true), "VARCHAR 0 0 false 7 true\n",
+		"TIMESTAMPTZ 0 0 false 0 false\n", "_INT4 0 0 false 0 false\n",
+	}, got)
+	assert.Equal(t, "time.Time", columns[4].ScanType().String())
+}
+
+func TestScriptGivesSeveralResultSets(t *testing.T) {
+	rows, err := open(t, pgtest.DSN(t)).Query("SELECT 1; SELECT 2, 'b'; SELECT 1/0")
+	require.NoError(t, err)
+	var a, b int
+	require.True(t, rows.Next())
+	require.NoError(t, rows.Scan(&a))
+	require.False(t, rows.Next())
+	require.True(t, rows.NextResultSet())
+	require.True(t, rows.Next())
+	require.NoError(t, rows.Scan(&b, new(string)))
+	assert.Equal(t, []int{1, 2}, []int{a, b})
+	require.False(t, rows.NextResultSet())
+	var e *conn.Error
+	require.ErrorAs(t, rows.Err(), &e)
+	assert.Equal(t, "22012", e.Code)
+}
+
+func TestQueriesNestInATransaction(t *testing.T) {
+	inEachMode(t, func(t *testing.T, db *sql.DB) {
+		tx, err := db.Begin()
+		require.NoError(t, err)
+		defer tx.Rollback()
+		rows, err := tx.Query("SELECT n::text::bytea FROM generate_series(1, 300) n")
+		require.NoError(t, err)
+		count := 0
+		for rows.Next() {
+			count++
+			assert.Equal(t, count, value[int](t, tx, "SELECT $1::int FROM generate_series(1, 50)", count))
+			var raw sql.RawBytes
+			require.NoError(t, rows.Scan(&raw))
+			assert.Equal(t, fmt.Sprint(count), string(raw))
+		}
+		require.NoError(t, rows.Err())
+		assert.Equal(t, 300, count)
+		require.NoError(t, tx.Commit())
+	})
+}
