@@ -139,6 +139,9 @@ func (c *Conn) Sending(info *sqltext.Info) *types.Settings {
 	if info.NamesFloatDigits && (info.ChangesSettings || info.Statements > 1) {
 		settings = settings.With("extra_float_digits", "0") // assume the worst
 	}
+	if info.NamesEncoding && info.ChangesSettings {
+		settings = settings.With("client_encoding", "changing") // no encoding: only ASCII is trusted
+	}
 	// From version 14 on, a change is reported only after the request's rows.
 	return settings.Unsettled()
 }

@@ -54,6 +54,8 @@ type Info struct {
 	ChangesSettings bool
 	// NamesFloatDigits is true if the text mentions extra_float_digits.
 	NamesFloatDigits bool
+	// NamesEncoding is true if the text mentions client_encoding, or is SET NAMES.
+	NamesEncoding bool
 	// ReadsClock is true if a literal such as 'now' would be frozen by preparing.
 	ReadsClock bool
 
@@ -144,6 +146,7 @@ func (info *Info) readStatement(first token, l *lexer) {
 		case word:
 			info.ChangesSettings = info.ChangesSettings || t.is("set_config")
 			info.NamesFloatDigits = info.NamesFloatDigits || t.is(floatDigits)
+			info.NamesEncoding = info.NamesEncoding || t.is(clientEncoding) || t.is("names") && first.is("set")
 			// The grammar takes either word for either direction.
 			if isCopy && depth == 0 && (t.is("stdin") || t.is("stdout")) {
 				info.CopyIn = info.CopyIn || before.is("from")
@@ -153,10 +156,11 @@ func (info *Info) readStatement(first token, l *lexer) {
 	}
 }
 
-const floatDigits = "extra_float_digits"
+const floatDigits, clientEncoding = "extra_float_digits", "client_encoding"
 
 func (info *Info) readQuoted(text string) {
 	info.NamesFloatDigits = info.NamesFloatDigits || containsWord(text, floatDigits)
+	info.NamesEncoding = info.NamesEncoding || containsWord(text, clientEncoding)
 	if len(text) <= 64 { // a date, a time and a zone, at most
 		for _, moment := range [...]string{"now", "today", "tomorrow", "yesterday"} {
 			info.ReadsClock = info.ReadsClock || containsWord(text, moment)
