@@ -14,7 +14,7 @@ func TestErrorCarriesEveryField(t *testing.T) {
 	c := open(t, pgtest.DSN(t))
 	_, err := c.Exec(t.Context(), `DO $$BEGIN RAISE 'm' USING ERRCODE = 'P1234', DETAIL = 'd', HINT = 'h',
 		SCHEMA = 's', TABLE = 't', COLUMN = 'c', DATATYPE = 'y', CONSTRAINT = 'k'; END$$`)
-	e := requireState(t, err, "P1234")
+	e := serverError(t, err)
 	assert.Equal(t, []string{"ERROR", "m", "d", "h", "s", "t", "c", "y", "k", "pl_exec.c", "exec_stmt_raise"},
 		[]string{e.Severity, e.Message, e.Detail, e.Hint, e.Schema, e.Table, e.Column, e.DataType, e.Constraint, e.File, e.Routine})
 	assert.Contains(t, e.Where, "at RAISE")

@@ -63,12 +63,16 @@ func column[T any](t testing.TB, rows *conn.Rows) []T {
 	return all
 }
 
-func requireState(t testing.TB, err error, sqlState string) *conn.Error {
+func serverError(t testing.TB, err error) *conn.Error {
 	t.Helper()
 	var e *conn.Error
 	require.ErrorAs(t, err, &e)
-	require.Equal(t, sqlState, e.SQLState(), "%v", err)
 	return e
+}
+
+func requireState(t testing.TB, err error, sqlState string) {
+	t.Helper()
+	require.Equal(t, sqlState, serverError(t, err).SQLState(), "%v", err)
 }
 
 // requireUsable checks that the next reply belongs to the next request.

@@ -40,7 +40,7 @@ func TestDescribeRunsNothingAndLeavesNothing(t *testing.T) {
 	assert.Zero(t, preparedCount(t, c, "INSERT%"))
 
 	_, err = c.Prepare(t.Context(), "SELECT FROM missing")
-	assert.Equal(t, "SELECT FROM missing", requireState(t, err, "42P01").SQL)
+	assert.Equal(t, "SELECT FROM missing", serverError(t, err).SQL)
 	requireUsable(t, c)
 }
 

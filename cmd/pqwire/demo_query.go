@@ -50,7 +50,7 @@ func (t *tour) savepoint(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer tx.Rollback(ctx) //nolint:errcheck // the next step would fail
+	defer tx.Rollback(ctx)
 	if _, err := tx.Exec(ctx, "CREATE TEMP TABLE fruit (name text PRIMARY KEY); INSERT INTO fruit VALUES ('fig')"); err != nil {
 		return "", err
 	}
