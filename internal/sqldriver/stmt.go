@@ -27,6 +27,9 @@ func (c *Conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	if query == visitSQL { // from a wrapper that prepares everything
 		return &stmt{c: c}, nil
 	}
+	if s, err := c.prepareCopy(ctx, query); s != nil || err != nil {
+		return s, c.retryable(ctx, err)
+	}
 	prepared, err := c.engine.Prepare(ctx, query)
 	if err != nil {
 		return nil, c.retryable(ctx, err)

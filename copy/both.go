@@ -1,0 +1,144 @@
+package pgcopy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/protocol"
+)
+
+var errSendClosed = errors.New("the stream is closed for sending")
+
+// A Stream is a COPY in both directions. It carries the messages of the
+// replication protocol without reading them. One goroutine may Send while
+// another is in Receive, and Close may be called from any.
+type Stream struct {
+	c       *conn.Conn
+	x       *session.Exchange
+	command string
+
+	sendMu     sync.Mutex
+	sendClosed bool // guarded by sendMu
+
+	receiveMu  sync.Mutex
+	receiveErr error // guarded by receiveMu; io.EOF after the server's last message
+
+	mu     sync.Mutex
+	active int // guarded by mu; the exchange is parked while no call is
+
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Both runs a command that starts a COPY BOTH, such as START_REPLICATION, on a
+// connection made with replication=true or replication=database. ctx governs
+// the Stream until it is closed, and till then c can do nothing else.
+func Both(ctx context.Context, c *conn.Conn, command string) (*Stream, error) {
+	x, err := borrow(ctx, c, command, both)
+	if err != nil {
+		return nil, err
+	}
+	if err := startSimple(x, command, both); err != nil {
+		return nil, end(c, x, command, err)
+	}
+	x.Park()
+	return &Stream{c: c, x: x, command: command}, nil
+}
+
+func (s *Stream) enter() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.active++; s.active == 1 {
+		s.x.Resume()
+	}
+}
+
+func (s *Stream) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.active--; s.active == 0 {
+		s.x.Park()
+	}
+}
+
+// Receive waits for the server's next message, which is valid until the next
+// Receive. It returns [io.EOF] once the server has ended its half.
+func (s *Stream) Receive() ([]byte, error) {
+	s.receiveMu.Lock()
+	defer s.receiveMu.Unlock()
+	if s.receiveErr != nil {
+		return nil, s.receiveErr
+	}
+	s.enter()
+	defer s.leave()
+	if s.receiveErr = s.x.Err(); s.receiveErr != nil {
+		return nil, s.receiveErr
+	}
+	typ, body, err := s.x.Receive()
+	if typ == protocol.TypeCopyData {
+		return body, nil
+	}
+	if s.receiveErr = err; err == nil {
+		s.receiveErr = io.EOF
+	}
+	return nil, s.receiveErr
+}
+
+// Send writes one message, such as a standby status update.
+func (s *Stream) Send(message []byte) error {
+	return s.send(func() error { return s.x.CopyData(message) })
+}
+
+// CloseSend ends the client's half. The server then ends its own, and Receive
+// yields what was still on the way.
+func (s *Stream) CloseSend() error {
+	return s.send(func() error {
+		s.x.CopyDone()
+		s.sendClosed = true
+		return nil
+	})
+}
+
+func (s *Stream) send(stage func() error) error {
+	s.sendMu.Lock()
+	defer s.sendMu.Unlock()
+	if s.sendClosed {
+		return errSendClosed
+	}
+	s.enter()
+	defer s.leave()
+	if !s.x.Released() { // or else the flush says what happened
+		if err := stage(); err != nil {
+			return err
+		}
+	}
+	return s.x.FlushDuplex()
+}
+
+// Close ends both halves, drops what has not been received, and makes the
+// connection ready for another command. It returns the error that ended the
+// stream, if one did.
+func (s *Stream) Close() error {
+	s.closeOnce.Do(func() {
+		_ = s.CloseSend() // wakes a Receive; closing meets any trouble again
+		s.receiveMu.Lock()
+		defer s.receiveMu.Unlock()
+		s.sendMu.Lock()
+		defer s.sendMu.Unlock()
+		s.enter()
+		s.x.Keep()
+		err := s.receiveErr
+		if err == io.EOF { //nolint:errorlint // set above, bare
+			err = nil
+		}
+		s.closeErr = end(s.c, s.x, s.command, err)
+		if s.sendClosed = true; s.receiveErr == nil {
+			s.receiveErr = io.EOF
+		}
+	})
+	return s.closeErr
+}

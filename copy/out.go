@@ -1,0 +1,120 @@
+package pgcopy
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/load"
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/protocol"
+)
+
+// To runs a COPY ... TO STDOUT, writes its bytes to w as they are, and returns
+// the number of rows. After an error w may have got some of them. Whatever the
+// statement changes, as with DELETE ... RETURNING, is committed only once w has
+// accepted everything.
+//
+// w is written on another goroutine and must not use c. A panic in it reaches
+// the caller. If ctx ends while a Write is blocked, To returns without it.
+func To(ctx context.Context, c *conn.Conn, sql string, w io.Writer, options ...Option) (rows int64, err error) {
+	x, err := borrow(ctx, c, sql, out)
+	if err != nil {
+		return 0, err
+	}
+	if err := startOut(c, x, sql); err != nil {
+		return 0, end(c, x, sql, err)
+	}
+	d := &download{escort: escort{x: x}, w: w, progress: gather(options).progress, buffer: make([]byte, 0, load.ChunkSize)}
+	err = d.run(ctx, d.stream, func() error { return nil }, func(err error) error {
+		if err == nil {
+			rows, err = receiveCount(x)
+		}
+		if err == nil && !x.Released() && x.InGroup() {
+			x.Sync()
+			err = x.Flush()
+		}
+		if d.writeFailed {
+			return x.Abort(err)
+		}
+		return end(c, x, sql, err)
+	})
+	if err != nil {
+		return 0, err
+	}
+	return rows, nil
+}
+
+// startOut holds back the Sync that commits, unless the statement only reads a
+// table or the server speaks no extended protocol.
+func startOut(c *conn.Conn, x *session.Exchange, sql string) error {
+	if _, isTable := sqltext.ReadCopy(sql, backslashEscapes(c)); isTable || (*engine.Conn)(c).Origin().Replication {
+		return startSimple(x, sql, out)
+	}
+	if err := execute(x, sql); err != nil {
+		return err
+	}
+	x.RequestFlush()
+	return awaitStart(x, out)
+}
+
+// A download gathers rows for its writer, but never holds any while it waits.
+type download struct {
+	escort
+	w        io.Writer
+	progress func(Progress)
+
+	buffer      []byte
+	delivered   Progress
+	writeFailed bool
+}
+
+func (d *download) stream() error {
+	var rows int64
+	for {
+		typ, body, err := d.x.Receive()
+		if typ != protocol.TypeCopyData {
+			if err != nil {
+				return err
+			}
+			return d.deliver(d.buffer, rows)
+		}
+		if len(body) > cap(d.buffer)-len(d.buffer) {
+			if err := d.deliver(d.buffer, rows); err != nil {
+				return err
+			}
+		}
+		if rows++; len(body) > cap(d.buffer) {
+			err = d.deliver(body, rows)
+		} else if d.buffer = append(d.buffer, body...); !d.x.Buffered() {
+			err = d.deliver(d.buffer, rows)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (d *download) deliver(data []byte, rows int64) error {
+	if len(data) == 0 {
+		return nil
+	}
+	var n int
+	var writeErr error
+	if err := d.outside(func() { n, writeErr = d.w.Write(data) }); err != nil {
+		return err
+	}
+	if writeErr == nil && n != len(data) {
+		writeErr = io.ErrShortWrite
+	}
+	if writeErr != nil {
+		d.writeFailed = true
+		return fmt.Errorf("writing the data of COPY: %w", writeErr)
+	}
+	d.buffer = d.buffer[:0]
+	d.delivered = Progress{Bytes: d.delivered.Bytes + int64(n), Rows: rows}
+	return d.report(d.progress, d.delivered)
+}

@@ -1,0 +1,101 @@
+package load
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/session"
+)
+
+// A held cursor is run when its transaction commits, and this one then fails.
+// That stops a COMMIT in the middle of a load, by whichever way it is sent.
+const (
+	lockSQL = `DECLARE pqwire_load NO SCROLL CURSOR WITH HOLD FOR
+SELECT pg_catalog.concat('cannot commit half of a load: close every pgcopy.Writer first')::pg_catalog.int4`
+	unlockSQL = "CLOSE pqwire_load"
+)
+
+var errScopeEnded = fmt.Errorf("%w, or a savepoint was rolled back, in the middle of the load", sql.ErrTxDone)
+
+// A transaction is one that a writer had to open for itself. Writers that start
+// while it is open share it, and the last of them commits.
+type transaction struct {
+	scope   *session.Scope
+	writers int
+	locked  bool  // lockSQL has run
+	err     error // why a writer rolled it back
+}
+
+// newest is what a connection remembers of its loads.
+type newest struct{ transaction *transaction }
+
+// join notes which transaction the load is in.
+func (w *Writer) join(began bool) {
+	w.home = w.session.Scope()
+	w.scope = w.home
+	last := engine.Attachment[newest](w.c)
+	if began {
+		last.transaction = &transaction{scope: w.home}
+	}
+	if t := last.transaction; t != nil && !t.scope.Ended() {
+		w.own = t
+		t.writers++
+	}
+}
+
+// checkScope fails if rows that were sent have been rolled back, or committed
+// without the rest. Undoing an earlier stretch always undoes the latest too.
+func (w *Writer) checkScope() error {
+	switch {
+	case w.own != nil && w.own.err != nil:
+		return fmt.Errorf("another writer in the same load failed: %w", w.own.err)
+	case w.scope.Ended():
+		return errScopeEnded
+	case w.session.Status() == session.StatusFailed:
+		return errors.New("a statement failed in the middle of the load, and took the load's transaction with it")
+	}
+	return nil
+}
+
+// commit ends the writer's part in its own transaction.
+func (w *Writer) commit() error {
+	if w.own == nil {
+		return nil
+	}
+	if w.own.writers--; w.own.writers > 0 {
+		return nil
+	}
+	request := engine.Request{SQL: "COMMIT"}
+	if w.own.locked {
+		request.SQL = unlockSQL + "; COMMIT"
+	}
+	tag, err := w.c.Exec(w.ctx, request, nil)
+	if err == nil && tag != "COMMIT" {
+		return engine.ErrTxRolledBack
+	}
+	return err
+}
+
+// undo makes sure that no row of a failed load can be committed. It goes
+// through even if the context has ended, and fails only with the session.
+func (w *Writer) undo(reason error) {
+	defer w.session.Guard(w.ctx)()
+	switch {
+	case w.own != nil && !w.own.scope.Ended():
+		w.own.err = reason
+		w.rollBack(reason)
+	case !w.home.Ended() && w.session.Status() == session.StatusInTx:
+		if x, err := w.session.Begin(context.Background()); err == nil {
+			x.SetUnfinished(!w.home.Ended())
+			_ = x.Close(reason)
+		}
+	}
+}
+
+func (w *Writer) rollBack(reason error) {
+	w.session.Abandon(fmt.Errorf("a load on the connection was rolled back: %w", reason))
+	_, _ = w.c.Exec(context.Background(), engine.Request{SQL: "ROLLBACK"}, nil)
+}

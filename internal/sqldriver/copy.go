@@ -1,0 +1,124 @@
+package sqldriver
+
+import (
+	"cmp"
+	"context"
+	"database/sql/driver"
+	"errors"
+
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/load"
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
+)
+
+// The errors of a prepared COPY, beside load.ErrClosed, load.ErrLayout and
+// engine.ErrCopyOut.
+var (
+	// Outside a transaction, each row could reach another connection of the pool.
+	ErrCopyOutsideTx = errors.New("COPY is only allowed inside a transaction: prepare it on a *sql.Tx")
+	ErrCopyQuery     = errors.New("a prepared COPY returns no rows: call Exec")
+)
+
+// A copyStmt is a prepared COPY FROM STDIN. Each Exec adds a row, and one
+// without arguments completes the load, as does Close.
+type copyStmt struct {
+	c         *Conn
+	writer    *load.Writer
+	stop      context.CancelCauseFunc // ends the load's context
+	values    []any
+	completed bool
+	reported  bool // an Exec has returned the error that ended the load
+}
+
+var _ driver.StmtExecContext = (*copyStmt)(nil)
+
+// A loadContext spans a load, each of whose calls brings its own context. It
+// fails as the one that ended it did.
+type loadContext struct{ context.Context }
+
+func (c loadContext) Err() error {
+	err := session.ContextError(c.Context)
+	if cause := context.Cause(c.Context); err != nil && errors.Is(cause, context.DeadlineExceeded) {
+		return cause
+	}
+	return err
+}
+
+// prepareCopy returns nothing if query is not one COPY from or to the client.
+func (c *Conn) prepareCopy(ctx context.Context, query string) (driver.Stmt, error) {
+	escapes := c.engine.Session().Parameter("standard_conforming_strings") == "off"
+	statement, ok := sqltext.ReadCopy(query, escapes)
+	if !ok {
+		return nil, nil
+	}
+	switch info := sqltext.Analyze(query, escapes); {
+	case info.Statements != 1:
+		return nil, nil
+	case !info.CopyIn:
+		return nil, engine.ErrCopyOut
+	case c.engine.Status() == session.StatusIdle:
+		return nil, ErrCopyOutsideTx
+	}
+	life, stop := context.WithCancelCause(cmp.Or(c.txCtx, context.Background()))
+	s := &copyStmt{c: c, stop: stop}
+	defer s.follow(ctx)()
+	var err error
+	if s.writer, err = load.Open(loadContext{life}, c.engine, query, statement, nil); err != nil {
+		stop(nil)
+		return nil, err
+	}
+	return s, nil
+}
+
+// follow ends the load if ctx ends before stop is called.
+func (s *copyStmt) follow(ctx context.Context) (stop func() bool) {
+	if ctx.Done() == nil {
+		return func() bool { return true }
+	}
+	if err := session.ContextError(ctx); err != nil {
+		s.stop(err)
+	}
+	return context.AfterFunc(ctx, func() { s.stop(session.ContextError(ctx)) })
+}
+
+// NumInput leaves the count to the load, as the last Exec has no arguments.
+func (s *copyStmt) NumInput() int { return -1 }
+
+func (s *copyStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
+	defer s.follow(ctx)()
+	var rows int64
+	var err error
+	switch {
+	case s.completed:
+		err = load.ErrClosed
+	case len(args) == 0:
+		rows, err = s.writer.Close()
+		s.completed = err == nil
+	default:
+		s.values = appendValues(s.values[:0], args)
+		err = s.writer.Write(s.values)
+	}
+	if err != nil {
+		s.reported = true
+		return nil, s.c.translate(err) // never ErrBadConn: a row cannot be retried alone
+	}
+	return driver.RowsAffected(rows), nil
+}
+
+func (s *copyStmt) Exec(args []driver.Value) (driver.Result, error) {
+	return s.ExecContext(context.Background(), numbered(args))
+}
+
+func (s *copyStmt) Query([]driver.Value) (driver.Rows, error) {
+	return nil, s.c.translate(ErrCopyQuery)
+}
+
+func (s *copyStmt) Close() error {
+	defer s.stop(nil)
+	if s.reported {
+		return nil
+	}
+	_, err := s.writer.Close()
+	return s.c.translate(err)
+}
