@@ -125,6 +125,9 @@ func rawSize(arg any) int {
 // paramType returns the type of a parameter, with a domain resolved to its base.
 func (c *Conn) paramType(x *session.Exchange, st *statement, i int) (uint32, error) {
 	if !st.hasParams {
+		if c.sharing {
+			return 0, errNeedsLookup
+		}
 		if err := c.describeFirst(x, st); err != nil {
 			return 0, err
 		}
@@ -138,6 +141,9 @@ func (c *Conn) paramType(x *session.Exchange, st *statement, i int) (uint32, err
 	}
 	if base, ok := c.baseTypes[oid]; ok {
 		return base, nil
+	}
+	if c.sharing {
+		return 0, errNeedsLookup
 	}
 	return c.lookUpBaseType(x, oid)
 }

@@ -31,6 +31,8 @@ type Conn struct {
 	names       namer
 	args        arguments
 	facts       facts
+	shared      []*Call // scratch for RunShared
+	sharing     bool    // others' statements are appended, so nothing can be asked first
 	baseTypes   map[uint32]uint32
 	description protocol.RowDescription
 }

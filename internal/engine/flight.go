@@ -29,6 +29,10 @@ type flight struct {
 	begin                 *Tx
 	askBackend, askDigits bool
 
+	how       method
+	describes bool              // the statement, rather than the portal
+	columns   []protocol.Column // that a named statement was bound for
+
 	sent      bool
 	bound     bool // the statement may have started
 	trusting  bool // it relied on something remembered
@@ -36,36 +40,33 @@ type flight struct {
 }
 
 func (f *flight) run(r *result, args []any, wantRows bool) error {
-	c, x, st := f.c, f.x, f.st
-	remembered := st.hasParams
-	err := c.encode(x, st, args)
-	f.trusting = remembered && c.args.typed
+	remembered := f.st.hasParams
+	err := f.c.encode(f.x, f.st, args)
+	f.trusting = remembered && f.c.args.typed
 	if err != nil {
 		return err
 	}
-	how := c.choose(x, st)
-	f.trusting = f.trusting || how == named
 	f.appendPrelude(wantRows)
-	// Describing the statement instead of the portal keeps remembered types fresh.
-	describeStatement := how == naming || how == oneShot && st.hasParams
-	if err := f.appendStatement(how, describeStatement); err != nil {
+	if err := f.appendStatement(); err != nil {
 		return err
 	}
-	c.args.reset()
-	f.sent, st.ran = true, true
-	err = f.send()
-	r.settings = c.Sending(&st.info)
+	return f.receive(r, f.send())
+}
+
+// receive reads up to the statement's first row, unless sending failed with err.
+func (f *flight) receive(r *result, err error) error {
+	r.settings = f.c.Sending(&f.st.info)
 	if err == nil {
-		err = f.receiveHeader(how, describeStatement)
+		err = f.receiveHeader()
 	}
 	if err != nil {
-		if how == naming && !f.bound {
-			c.forget(st)
+		if f.how == naming && !f.bound {
+			f.c.forget(f.st)
 		}
 		return err
 	}
-	if r.columns = st.columns; how == named {
-		r.columns = st.boundColumns
+	if r.columns = f.st.columns; f.how == named {
+		r.columns = f.columns
 	}
 	r.inSet = true
 	return r.peek()
@@ -77,6 +78,9 @@ func (c *Conn) choose(x *session.Exchange, st *statement) method {
 		if c.mayName(st) {
 			return naming
 		}
+		return oneShot
+	}
+	if !st.hasColumns { // it is being named further ahead in the same write
 		return oneShot
 	}
 	// A named statement fails if its result type has changed, and in a
@@ -122,33 +126,39 @@ func (f *flight) appendBegin() {
 	}
 }
 
-func (f *flight) appendStatement(how method, describeStatement bool) error {
+// appendStatement appends the statement, with the arguments last encoded, and a Sync.
+func (f *flight) appendStatement() error {
 	c, x, st := f.c, f.x, f.st
+	f.how = c.choose(x, st)
+	f.trusting = f.trusting || f.how == named
+	// Describing the statement instead of the portal keeps remembered types fresh.
+	f.describes = f.how == naming || f.how == oneShot && st.hasParams
 	bind := protocol.Bind{ParamFormats: c.args.formats, Params: c.args.values}
-	if how == naming {
+	if f.how == naming {
 		bind.Statement = c.names.next()
 	}
-	if how == named {
+	if f.how == named {
 		st.chooseFormats(c.session.Settings())
-		bind.Statement, bind.ResultFormats = st.name, st.formats
+		bind.Statement, bind.ResultFormats, f.columns = st.name, st.formats, st.boundColumns
 	} else if err := x.Parse(&protocol.Parse{Name: bind.Statement, SQL: st.sql, ParamOIDs: c.args.pinned}); err != nil {
 		return err
 	}
-	if describeStatement {
+	if f.describes {
 		_ = x.Describe(protocol.KindStatement, bind.Statement)
 	}
 	if err := x.Bind(&bind); err != nil {
 		return err
 	}
-	if how != named && !describeStatement {
+	if f.how != named && !f.describes {
 		_ = x.Describe(protocol.KindPortal, "")
 	}
 	_ = x.Execute("", 0)
 	x.Sync()
-	if how == naming {
-		st.knowledge = knowledge{epoch: st.epoch}
-		st.name = bind.Statement
+	if f.how == naming {
+		st.knowledge = knowledge{epoch: st.epoch, name: bind.Statement}
 	}
+	c.args.reset()
+	f.sent, st.ran = true, true
 	return nil
 }
 
@@ -181,8 +191,8 @@ func (f *flight) send() error {
 }
 
 // receiveHeader reads the replies that come before the statement's rows.
-func (f *flight) receiveHeader(how method, describeStatement bool) error {
-	if describeStatement {
+func (f *flight) receiveHeader() error {
+	if f.describes {
 		if err := f.receiveDescription(); err != nil {
 			return err
 		}
@@ -191,7 +201,7 @@ func (f *flight) receiveHeader(how method, describeStatement bool) error {
 		return err
 	}
 	f.bound = true
-	if how != named && !describeStatement {
+	if f.how != named && !f.describes {
 		return f.receiveDescription()
 	}
 	return nil
@@ -265,11 +275,16 @@ func (f *flight) mayRetry(err error) bool {
 		c.forget(f.st)
 		return true
 	}
-	// Missing statement, changed result type, or parameters typed for an older schema.
-	stale := f.trusting && hasClass(err, "26", "0A", "42", "22")
-	if stale {
-		c.forget(f.st)
-	}
-	return (stale || f.asideLost) && receiveUntil(x, protocol.TypeReadyForQuery, nil) == nil &&
+	return (f.dropIfStale(err) || f.asideLost) && receiveUntil(x, protocol.TypeReadyForQuery, nil) == nil &&
 		c.Status() == session.StatusIdle && x.Err() == nil
+}
+
+// dropIfStale forgets the statement if err may have come from what was
+// remembered: a missing name, a changed result type, or outdated parameter types.
+func (f *flight) dropIfStale(err error) bool {
+	stale := f.trusting && !f.bound && hasClass(err, "26", "0A", "42", "22")
+	if stale {
+		f.c.forget(f.st)
+	}
+	return stale
 }

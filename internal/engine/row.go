@@ -36,13 +36,8 @@ func (c *Conn) QueryRow(ctx context.Context, row *Row, req Request, args []any) 
 	}
 	before := c.session.Settings()
 	var err error
-	if body := r.peeked; body != nil {
-		if len(body) > maxCopiedRow {
-			r.x.Keep()
-		}
-		if err = row.Hold(Record{Conn: c, Settings: r.settings, Columns: r.columns}, body); err != nil {
-			err = r.x.Malformed(err)
-		}
+	if r.peeked != nil {
+		err = r.holdFirst(row)
 	}
 	switch row.err = r.finish(err); {
 	case row.err != nil:
@@ -53,19 +48,26 @@ func (c *Conn) QueryRow(ctx context.Context, row *Row, req Request, args []any) 
 	}
 }
 
-// Hold makes r the row in body. A body over 32 KiB is not copied, and must stay valid.
-func (r *Row) Hold(record Record, body []byte) error {
-	held := heldRows.Get().(*heldRow)
-	if len(body) <= maxCopiedRow {
+// holdFirst makes row the one that was peeked at.
+func (r *result) holdFirst(row *Row) error {
+	held, body := heldRows.Get().(*heldRow), r.peeked
+	if len(body) > maxCopiedRow {
+		r.x.Keep()
+	} else {
 		held.body = append(held.body[:0], body...)
 		body = held.body
 	}
-	row := protocol.DataRow{Values: held.record.Values}
-	err := row.Decode(body)
-	held.record, r.held = record, held
-	held.record.Values = row.Values
-	return err
+	decoded := protocol.DataRow{Values: held.record.Values}
+	if err := decoded.Decode(body); err != nil {
+		return r.x.Malformed(err)
+	}
+	held.record = Record{Conn: r.c, Settings: r.settings, Columns: r.columns, Values: decoded.Values}
+	row.held = held
+	return nil
 }
+
+// Err is the error that Scan will return before it decodes anything.
+func (r *Row) Err() error { return r.err }
 
 // Fail makes r a row whose Scan returns err.
 func (r *Row) Fail(err error) { r.err = err }

@@ -30,8 +30,8 @@ func (c *Conn) Query(ctx context.Context, rows *Rows, req Request, args []any) e
 
 func (r *Rows) open() error {
 	res := &r.result
-	r.record = Record{Conn: res.c, Settings: res.settings, Columns: res.columns, Values: r.inline[:0]}
 	if r.exhausted() {
+		r.record.Columns = res.columns
 		return res.close(nil)
 	}
 	if cause := res.x.Err(); cause != nil {
@@ -39,8 +39,15 @@ func (r *Rows) open() error {
 			return res.close(cause)
 		}
 	}
-	res.x.Park()
+	r.wait()
 	return nil
+}
+
+// wait readies the rows for the first Next.
+func (r *Rows) wait() {
+	res := &r.result
+	r.record = Record{Conn: res.c, Settings: res.settings, Columns: res.columns, Values: r.inline[:0]}
+	res.x.Park()
 }
 
 func (r *Rows) exhausted() bool {

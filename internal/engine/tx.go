@@ -21,8 +21,9 @@ var (
 
 // A Tx is a transaction, or a savepoint in one.
 type Tx struct {
-	c    *Conn
-	done atomic.Bool
+	c     *Conn
+	done  atomic.Bool
+	onEnd func()
 
 	// For a transaction.
 	beginSQL    string
@@ -145,6 +146,7 @@ func (tx *Tx) Begin(ctx context.Context) (*Tx, error) {
 // Commit ends the transaction either way: if it cannot commit, it rolls back.
 func (tx *Tx) Commit(ctx context.Context) error {
 	if err := tx.Err(); err != nil {
+		tx.end()
 		return err
 	}
 	defer tx.c.session.Guard(ctx)()
@@ -183,6 +185,7 @@ func (tx *Tx) commit(ctx context.Context) error {
 // Rollback goes through even if ctx has ended, within the grace period.
 func (tx *Tx) Rollback(ctx context.Context) error {
 	if err := tx.Err(); err != nil {
+		tx.end()
 		return err
 	}
 	defer tx.c.session.Guard(ctx)()
@@ -207,7 +210,15 @@ func (tx *Tx) rollback() error {
 	return err
 }
 
+// OnEnd has f called once Commit or Rollback has ended the transaction.
+func (tx *Tx) OnEnd(f func()) { tx.onEnd = f }
+
 func (tx *Tx) end() {
-	tx.done.Store(true)
+	if tx.done.Swap(true) {
+		return
+	}
 	tx.c.tx.CompareAndSwap(tx, nil)
+	if tx.onEnd != nil {
+		tx.onEnd()
+	}
 }

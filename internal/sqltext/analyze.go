@@ -56,6 +56,9 @@ type Info struct {
 	NamesFloatDigits bool
 	// NamesEncoding is true if the text mentions client_encoding, or is SET NAMES.
 	NamesEncoding bool
+	// UsesSession is true if the text visibly sets or reads state that outlasts its
+	// transaction, other than a setting: an advisory lock, a temporary table, currval.
+	UsesSession bool
 	// ReadsClock is true if a literal such as 'now' would be frozen by preparing.
 	ReadsClock bool
 
@@ -147,12 +150,25 @@ func (info *Info) readStatement(first token, l *lexer) {
 			info.ChangesSettings = info.ChangesSettings || t.is("set_config")
 			info.NamesFloatDigits = info.NamesFloatDigits || t.is(floatDigits)
 			info.NamesEncoding = info.NamesEncoding || t.is(clientEncoding) || t.is("names") && first.is("set")
+			info.UsesSession = info.UsesSession || usesSession(before, t)
 			// The grammar takes either word for either direction.
 			if isCopy && depth == 0 && (t.is("stdin") || t.is("stdout")) {
 				info.CopyIn = info.CopyIn || before.is("from")
 				info.CopyOut = info.CopyOut || before.is("to")
 			}
 		}
+	}
+}
+
+func usesSession(before, t token) bool {
+	switch t.text[0] | 0x20 {
+	case 't':
+		return (t.is("temp") || t.is("temporary")) && (before.is("into") || before.is("local") || before.is("global"))
+	case 'p':
+		return t.is("pg_temp") || len(t.text) >= len("pg_advisory_lock") &&
+			strings.Contains(t.name(), "_advisory_") && !strings.Contains(t.name(), "_xact_")
+	default:
+		return t.is("currval") || t.is("lastval") || t.is("setseed")
 	}
 }
 

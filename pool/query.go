@@ -1,0 +1,95 @@
+package pool
+
+import (
+	"context"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
+)
+
+var _ conn.Querier = (*Pool)(nil)
+
+// Exec is [conn.Conn.Exec] on some connection.
+func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.CommandTag, err error) {
+	var shared answer
+	m, answered := p.route(ctx, sql, args, engine.WantTag, &shared)
+	if answered {
+		return conn.CommandTag(shared.tag), shared.err
+	}
+	m, err = p.attempt(ctx, m, func(m *member) (err error) {
+		tag, err = m.conn.Exec(ctx, sql, args...)
+		return err
+	})
+	if err == nil {
+		m.release()
+	}
+	return tag, err
+}
+
+// Query is [conn.Conn.Query] on some connection, which it keeps until the rows
+// are read to their end or closed.
+func (p *Pool) Query(ctx context.Context, sql string, args ...any) (rows *conn.Rows, err error) {
+	var shared answer
+	m, answered := p.route(ctx, sql, args, engine.WantRows, &shared)
+	if answered {
+		return (*conn.Rows)(shared.rows), shared.err
+	}
+	m, err = p.attempt(ctx, m, func(m *member) (err error) {
+		rows, err = m.conn.Query(ctx, sql, args...)
+		return err
+	})
+	if err == nil {
+		(*engine.Rows)(rows).OnClose(m.release)
+	}
+	return rows, err
+}
+
+// QueryRow is [conn.Conn.QueryRow] on some connection, which is free again
+// before it returns.
+func (p *Pool) QueryRow(ctx context.Context, sql string, args ...any) *conn.Row {
+	var row conn.Row // small enough to inline, so that row stays on the caller's stack
+	p.queryRow(ctx, &row, sql, args)
+	return &row
+}
+
+func (p *Pool) queryRow(ctx context.Context, into *conn.Row, sql string, args []any) {
+	row := (*engine.Row)(into)
+	var shared answer
+	m, answered := p.route(ctx, sql, args, engine.WantRow, &shared)
+	if answered {
+		*row = shared.row
+		row.Fail(shared.err)
+		return
+	}
+	m, err := p.attempt(ctx, m, func(m *member) error {
+		m.engine().QueryRow(ctx, row, engine.Request{SQL: sql}, args)
+		return row.Err()
+	})
+	if row.Fail(err); err == nil {
+		m.release()
+	}
+}
+
+// Ping checks that the server answers.
+func (p *Pool) Ping(ctx context.Context) error {
+	m, err := p.attempt(ctx, nil, func(m *member) error { return m.conn.Ping(ctx) })
+	if err == nil {
+		m.release()
+	}
+	return err
+}
+
+// Begin is [conn.Conn.Begin] on a connection that it keeps until Commit or Rollback.
+func (p *Pool) Begin(ctx context.Context) (*conn.Tx, error) { return p.BeginTx(ctx, conn.TxOptions{}) }
+
+// BeginTx is Begin with options.
+func (p *Pool) BeginTx(ctx context.Context, options conn.TxOptions) (tx *conn.Tx, err error) {
+	m, err := p.attempt(ctx, nil, func(m *member) (err error) {
+		tx, err = m.conn.BeginTx(ctx, options)
+		return err
+	})
+	if err == nil {
+		(*engine.Tx)(tx).OnEnd(m.release)
+	}
+	return tx, err
+}

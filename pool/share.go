@@ -1,0 +1,99 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/session"
+)
+
+// A request is a statement whose caller found no idle connection.
+type request struct {
+	call  engine.Call
+	state atomic.Int32
+	woken chan struct{} // gets one value, unless the caller has left
+	queue *queue        // set before the state becomes written
+	given *member       // a connection for the caller to use itself
+}
+
+// The states of a request.
+const (
+	waiting   int32 = iota
+	taken           // its arguments are being read, so the caller cannot leave
+	written         // or about to be
+	answered        // woken has its value, or soon will
+	abandoned       // the caller has left
+)
+
+var requests = sync.Pool{New: func() any { return &request{woken: make(chan struct{}, 1)} }}
+
+// An answer is the result of a shared statement.
+type answer struct {
+	tag  engine.CommandTag
+	row  engine.Row
+	rows *engine.Rows
+	err  error
+}
+
+// route has the statement answered on a shared connection if that is called
+// for. If not, the caller runs it: on m, or if that is nil on any connection.
+func (p *Pool) route(ctx context.Context, sql string, args []any, want engine.Want, a *answer) (m *member, isAnswered bool) {
+	if !p.sharing.Load() || ctx.Err() != nil || p.life.Err() != nil || !engine.Shareable(sql) {
+		return nil, false
+	}
+	// With others waiting, none can be idle.
+	if p.waiting.count.Load() == 0 {
+		if l, err := p.members.TryAcquire(p.life); err == nil {
+			return p.admit(ctx, l), false
+		}
+	}
+	r := requests.Get().(*request)
+	r.call = engine.Call{Ctx: ctx, SQL: sql, Args: append(r.call.Args, args...), Want: want}
+	r.state.Store(waiting)
+	p.enqueue(r)
+	if a.err = r.wait(ctx); a.err != nil {
+		return nil, true // r may still be referred to, so it is not used again
+	}
+	call := &r.call
+	m, isAnswered = r.given, !call.Alone
+	*a = answer{call.Tag, call.Row, call.Rows, call.Err}
+	clear(call.Args)
+	r.call, r.given, r.queue = engine.Call{Args: call.Args[:0]}, nil, nil
+	requests.Put(r)
+	return m, isAnswered
+}
+
+// wait returns nil once the request is answered, or else why the caller left.
+func (r *request) wait(ctx context.Context) error {
+	select {
+	case <-r.woken:
+		return nil
+	case <-ctx.Done():
+	}
+	for {
+		switch {
+		case r.state.CompareAndSwap(waiting, abandoned):
+			return session.NotRun(session.ContextError(ctx))
+		case r.state.CompareAndSwap(written, abandoned):
+			r.queue.leave()
+			return fmt.Errorf("%w, on a shared connection where the statement may still commit; %w", session.ContextError(ctx), session.ErrOutcomeUnknown)
+		case r.state.Load() == answered:
+			<-r.woken
+			return nil
+		}
+		time.Sleep(100 * time.Microsecond) // taken lasts only as long as encoding does
+	}
+}
+
+// wake hands the request back to its caller, if that is still in state from.
+func (r *request) wake(from int32) bool {
+	if !r.state.CompareAndSwap(from, answered) {
+		return false
+	}
+	r.woken <- struct{}{}
+	return true
+}
