@@ -1,0 +1,69 @@
+package fastpath
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
+)
+
+// A Call is one function call for [DoAll].
+type Call struct {
+	Func Func
+
+	// Args are Go values, converted as a query's arguments are for the types that
+	// the function declares. nil is NULL, and a [Value] is sent as it is.
+	Args []any
+
+	// Dest receives the result, as a destination of Scan does. A [*Value] gets it
+	// unconverted, and nil drops it.
+	Dest any
+
+	// Err is set by DoAll. If the call was never sent, [conn.SafeToRetry] accepts it.
+	Err error
+}
+
+// Get calls f and returns its result as a T. If the result can be NULL, make T a
+// pointer or a [database/sql.Null].
+func Get[T any](ctx context.Context, c *conn.Conn, f Func, args ...any) (T, error) {
+	var result, zero T
+	if err := Do(ctx, c, f, &result, args...); err != nil {
+		return zero, err
+	}
+	return result, nil
+}
+
+// Do calls f and stores its result in dest. [Call] describes args and dest.
+func Do(ctx context.Context, c *conn.Conn, f Func, dest any, args ...any) error {
+	calls := [1]Call{{Func: f, Args: args, Dest: dest}}
+	return DoAll(ctx, c, calls[:])
+}
+
+// DoAll makes the calls in order, without waiting for each before sending the
+// next. It sets every call's Err, and returns the first that is not nil.
+//
+// An error does not stop the calls behind it. Outside a transaction they run, and
+// each commits by itself; inside one, a server's error fails them all. When ctx
+// ends no more calls are sent, but those in flight may still run.
+func DoAll(ctx context.Context, c *conn.Conn, calls []Call) error {
+	b := batch{c: (*engine.Conn)(c)}
+	for rest := calls; len(rest) > 0; rest = rest[len(b.requests):] {
+		// Arguments and destinations run the caller's code, so they are converted
+		// while the connection is not held.
+		b.prepare(ctx, rest)
+		b.run(ctx)
+		for i := range b.requests {
+			call := &rest[i]
+			if call.Err = b.deliver(&b.requests[i], call); call.Err != nil {
+				call.Err = fmt.Errorf("calling %v: %w", call.Func, call.Err)
+			}
+		}
+	}
+	for i := range calls {
+		if calls[i].Err != nil {
+			return calls[i].Err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package fastpath
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/fncall"
+	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/types"
+)
+
+// ErrNotFound means that looking the function up found nothing. The call was not
+// sent, and an open transaction goes on.
+var ErrNotFound = errors.New("no such function")
+
+// A Func names a server function. It belongs to no connection, so it can be a
+// package-level variable.
+type Func struct {
+	oid       types.OID
+	signature string
+}
+
+// ByOID names the function with this OID in pg_proc.
+func ByOID(oid types.OID) Func { return Func{oid: oid} }
+
+// BySignature names a function by its name and argument types, such as
+// "lo_create(oid)" or "billing.total(billing.invoice, date)". Whatever
+// search_path is, a name with no schema means one in pg_catalog.
+func BySignature(signature string) Func { return Func{signature: signature} }
+
+func (f Func) String() string {
+	if f.signature != "" {
+		return f.signature
+	}
+	return "function " + strconv.FormatUint(uint64(f.oid), 10)
+}
+
+// A definition is what pg_proc says of a function.
+type definition struct {
+	fncall.Function
+	described bool        // false if only the OID is known
+	argBases  []types.OID // ArgTypes, with each domain's base type in its place
+	result    types.OID   // likewise
+	epoch     uint64      // History.Definitions when it was looked up
+}
+
+// firstUserOID is where the objects that can be dropped begin.
+const firstUserOID = 16384
+
+// maxRemembered bounds the memory of a program that makes signatures up.
+const maxRemembered = 1024
+
+// A catalog is the definitions that one connection has looked up.
+type catalog struct {
+	mu    sync.Mutex
+	known map[Func]*definition // guarded by mu
+}
+
+func (k *catalog) get(f Func) *definition {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.known[f]
+}
+
+func (k *catalog) put(f Func, d *definition) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.known == nil || len(k.known) >= maxRemembered {
+		k.known = map[Func]*definition{}
+	}
+	k.known[f] = d
+}
+
+// define returns f's definition. A user's function is looked up again once the
+// session has run a command that may have replaced it.
+func define(ctx context.Context, c *engine.Conn, f Func) (*definition, error) {
+	catalog := engine.Attachment[catalog](c)
+	d := catalog.get(f)
+	if d != nil && d.OID < firstUserOID {
+		return d, nil
+	}
+	x, err := c.Session().Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	epoch := x.History().Definitions
+	if err := x.Close(nil); err != nil {
+		return nil, err
+	}
+	if d != nil && d.epoch == epoch {
+		return d, nil
+	}
+	if d, err = lookUp(ctx, c, f); err != nil {
+		return nil, err
+	}
+	d.epoch = epoch
+	catalog.put(f, d)
+	return d, nil
+}
+
+// lookUpSQL reads the signature under a search_path of its own, since that
+// governs the argument types' names too, and then puts the session's back. Each
+// step reads the one before, which fixes their order.
+const lookUpSQL = `WITH RECURSIVE saved AS MATERIALIZED (
+	SELECT pg_catalog.current_setting('search_path') AS path
+), narrowed AS MATERIALIZED (
+	SELECT path, pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true) FROM saved
+), found AS MATERIALIZED (
+	SELECT path, COALESCE(pg_catalog.to_regprocedure($1::pg_catalog.text)::pg_catalog.oid, $2::pg_catalog.oid) AS oid FROM narrowed
+), restored AS MATERIALIZED (
+	SELECT oid, pg_catalog.set_config('search_path', path, true) FROM found
+), proc AS MATERIALIZED (
+	SELECT p.* FROM restored LEFT JOIN pg_catalog.pg_proc p ON p.oid OPERATOR(pg_catalog.=) restored.oid
+), chain(place, type) AS (
+	SELECT place, type FROM proc,
+		pg_catalog.unnest(pg_catalog.array_append(proargtypes::pg_catalog.oid[], prorettype)) WITH ORDINALITY AS declared(type, place)
+	UNION ALL
+	SELECT place, t.typbasetype FROM chain, pg_catalog.pg_type t
+	WHERE t.oid OPERATOR(pg_catalog.=) type AND t.typtype OPERATOR(pg_catalog.=) 'd'
+)
+SELECT proc.oid, n.nspname, proname, prokind OPERATOR(pg_catalog.=) 'f' AND NOT proretset, provariadic OPERATOR(pg_catalog.<>) 0,
+	ARRAY(SELECT pg_catalog.unnest(proargtypes::pg_catalog.oid[])),
+	ARRAY(SELECT type FROM chain, pg_catalog.pg_type t
+		WHERE t.oid OPERATOR(pg_catalog.=) type AND t.typtype OPERATOR(pg_catalog.<>) 'd' ORDER BY place)
+FROM proc JOIN pg_catalog.pg_namespace n ON n.oid OPERATOR(pg_catalog.=) pronamespace`
+
+func lookUp(ctx context.Context, c *engine.Conn, f Func) (*definition, error) {
+	args := []any{nil, f.oid}
+	if f.signature != "" {
+		// The server would answer this with an error, and fail the transaction.
+		if !strings.Contains(f.signature, "(") {
+			return nil, errors.New(`a signature needs its argument types, as in "length(text)"`)
+		}
+		args[0] = f.signature
+	}
+	var (
+		d               = &definition{described: true}
+		schema, name    string
+		plain, variadic bool
+		row             engine.Row
+	)
+	c.QueryRow(ctx, &row, engine.Request{SQL: lookUpSQL, Once: true}, args)
+	err := row.Scan([]any{&d.OID, &schema, &name, &plain, &variadic, &d.ArgTypes, &d.argBases})
+	switch {
+	case errors.Is(err, sql.ErrNoRows) && f.signature != "":
+		return nil, fmt.Errorf("%w: check the argument types, and name the schema of anything outside pg_catalog", ErrNotFound)
+	case errors.Is(err, sql.ErrNoRows):
+		return nil, ErrNotFound
+	case err != nil:
+		return nil, fmt.Errorf("looking it up: %w", err)
+	case !plain:
+		return nil, errors.New("a procedure, or an aggregate, window or set-returning function, can only be called in SQL: use Query")
+	case len(d.argBases) != len(d.ArgTypes)+1:
+		return nil, errors.New("the catalog lacks one of its types")
+	}
+	d.result = d.argBases[len(d.ArgTypes)]
+	d.SQL = selectSQL(schema, name, len(d.ArgTypes), variadic)
+	return d, nil
+}
+
+func selectSQL(schema, name string, args int, variadic bool) string {
+	params := make([]string, args)
+	for i := range params {
+		params[i] = "$" + strconv.Itoa(i+1)
+	}
+	if variadic && args > 0 {
+		params[args-1] = "VARIADIC " + params[args-1]
+	}
+	return "SELECT " + sqltext.QuoteIdentifier(schema, name) + "(" + strings.Join(params, ", ") + ")"
+}

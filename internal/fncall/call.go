@@ -1,0 +1,42 @@
+package fncall
+
+import (
+	"fmt"
+
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/protocol"
+)
+
+// maxArgumentBytes leaves room in a message for everything but the values.
+const maxArgumentBytes = 1<<30 - 1<<20
+
+// A Function says how to reach a function both ways.
+type Function struct {
+	OID uint32
+
+	// For fastpath=off: a SELECT of the function alone, and its parameters' types.
+	SQL      string
+	ArgTypes []uint32
+}
+
+// Append appends one call, or nothing if it fails.
+func (f *Function) Append(x *session.Exchange, formats []int16, args [][]byte, result int16) error {
+	var size int64
+	for _, arg := range args {
+		size += int64(len(arg))
+	}
+	if size > maxArgumentBytes {
+		return fmt.Errorf("%w: a call takes at most %d bytes of arguments, not %d", protocol.ErrTooLarge, maxArgumentBytes, size)
+	}
+	if !x.Session().Options().DisableFastpath {
+		return x.Call(&protocol.FunctionCall{OID: f.OID, ArgFormats: formats, Args: args, ResultFormat: result})
+	}
+	if err := x.Parse(&protocol.Parse{SQL: f.SQL, ParamOIDs: f.ArgTypes}); err != nil {
+		return err
+	}
+	// The values fit, and are as many as the types that Parse took.
+	_ = x.Bind(&protocol.Bind{ParamFormats: formats, Params: args, ResultFormats: []int16{result}})
+	_ = x.Execute("", 0)
+	x.Sync()
+	return nil
+}

@@ -1,0 +1,61 @@
+package largeobject
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/types"
+)
+
+// Each is one statement, and so a transaction by itself where none is open.
+const (
+	createManySQL = "SELECT pg_catalog.array_agg(pg_catalog.lo_create(0)) FROM pg_catalog.generate_series(1, $1::pg_catalog.int4)"
+	unlinkSQL     = "SELECT pg_catalog.count(pg_catalog.lo_unlink(o)) FROM pg_catalog.unnest($1::pg_catalog.oid[]) AS o"
+)
+
+// Create makes an empty object with the given OID, or with one of the server's
+// choice if oid is 0, and returns its OID.
+func Create(ctx context.Context, c *conn.Conn, oid types.OID) (types.OID, error) {
+	var created int64
+	x, err := (*engine.Conn)(c).Exchange(ctx)
+	if err == nil {
+		created, err = call(x, loCreate, be32(oid))
+		err = x.Close(err)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("creating a large object: %w", err)
+	}
+	return types.OID(created), nil
+}
+
+// CreateMany makes n empty objects, all or none, and returns their OIDs.
+func CreateMany(ctx context.Context, c *conn.Conn, n int) ([]types.OID, error) {
+	if n < 0 {
+		return nil, fmt.Errorf("cannot create %d large objects: the count is negative", n)
+	}
+	if n == 0 {
+		return nil, nil
+	}
+	var row engine.Row
+	var oids []types.OID
+	(*engine.Conn)(c).QueryRow(ctx, &row, engine.Request{SQL: createManySQL, Once: true}, []any{n})
+	if err := row.Scan([]any{&oids}); err != nil {
+		return nil, fmt.Errorf("creating %d large objects: %w", n, err)
+	}
+	return oids, nil
+}
+
+// Unlink removes the objects, all or none. One that does not exist is an error.
+// The server locks each until the transaction ends, so max_locks_per_transaction
+// limits how many one transaction can remove.
+func Unlink(ctx context.Context, c *conn.Conn, oids ...types.OID) error {
+	if len(oids) == 0 {
+		return nil
+	}
+	if _, err := (*engine.Conn)(c).Exec(ctx, engine.Request{SQL: unlinkSQL, Once: true}, []any{oids}); err != nil {
+		return fmt.Errorf("removing large objects: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,191 @@
+package largeobject
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/session"
+)
+
+// tendDelay is how long replies may lie unread while the caller is away. A backend
+// that is blocked writing them would run into statement_timeout, and fail the
+// transaction over data that nobody has asked for yet.
+const tendDelay = 10 * time.Millisecond
+
+// A hold is an object's use of the connection. Between calls the exchange stays
+// open, parked, for as long as the object must learn of other statements: it has
+// calls in flight, writes to send, or read data that they could make stale.
+//
+// The exchange runs under no context. The object's is watched only during a call,
+// so that its end cannot cancel work behind the caller's back.
+type hold struct {
+	x       *session.Exchange
+	unwatch func()      // set while the context is watched
+	tender  *time.Timer // runs tend
+	failure error       // why the last exchange ended badly
+}
+
+// use runs work as one call on the object. Work must acquire the connection
+// before it sends, receives or buffers anything.
+func (o *Object) use(work func() error) error {
+	if o.closed {
+		return fs.ErrClosed
+	}
+	if o.x != nil {
+		if o.x.Resume(); o.x.Released() {
+			_ = o.release(nil) // check reports it, unless a rollback has settled it
+		}
+	}
+	if err := o.check(); err != nil {
+		o.park()
+		return err
+	}
+	err := work()
+	if o.unwatch != nil {
+		o.unwatch()
+		o.unwatch = nil
+	}
+	switch {
+	case o.x == nil:
+		return err
+	case err == nil && o.unconfirmed():
+		err = o.x.Err()
+	}
+	if err != nil || o.x.Err() != nil || o.idle() {
+		return o.release(err)
+	}
+	o.park()
+	return nil
+}
+
+// check returns why the object cannot be used now.
+func (o *Object) check() error {
+	s := o.c.Session()
+	var err error
+	switch {
+	case s.Err() != nil:
+		err = session.ErrClosed
+		if o.failure == nil && s.Err() != err { //nolint:errorlint // only the bare sentinel would say nothing new
+			err = fmt.Errorf("%w: %w", err, s.Err())
+		}
+	case o.scope.Ended():
+		err = errScopeEnded
+	case o.descriptor.reused.Load():
+		return errDisplaced
+	case s.Status() == session.StatusFailed:
+		err = errTxFailed
+	default:
+		// Losing a write fails the transaction. If that is sound again, it was
+		// rolled back to a savepoint from before the write.
+		o.failure = nil
+		return session.ContextError(o.ctx)
+	}
+	if o.failure != nil && o.failure != conn.ErrTxDone { //nolint:errorlint // bare, it is a plain rollback
+		return fmt.Errorf("%w; before that: %w", err, o.failure)
+	}
+	return err
+}
+
+// acquire makes sure that the object has the connection.
+func (o *Object) acquire() error {
+	if o.x != nil {
+		return nil
+	}
+	// Whoever has it makes way under the context, and may end the transaction.
+	if o.c.Session().Held() {
+		if err := o.c.Check(o.ctx); err != nil {
+			return err
+		}
+	}
+	x, err := o.c.Session().Begin(context.Background())
+	if err != nil {
+		return err
+	}
+	if err := o.check(); err != nil {
+		return x.Close(err)
+	}
+	x.OnYield(o.yield)
+	o.x = x
+	return nil
+}
+
+// engage is acquire for a call that may wait for the server.
+func (o *Object) engage() error {
+	if err := o.acquire(); err != nil || o.unwatch != nil || o.ctx.Done() == nil {
+		return err
+	}
+	x, interrupted := o.x, make(chan struct{})
+	stop := context.AfterFunc(o.ctx, func() {
+		x.Interrupt(session.ContextError(o.ctx))
+		close(interrupted)
+	})
+	o.unwatch = func() {
+		if !stop() {
+			<-interrupted
+		}
+	}
+	return nil
+}
+
+func (o *Object) idle() bool {
+	return len(o.owed) == 0 && !o.unconfirmed() && (!o.writable || o.reads.empty())
+}
+
+func (o *Object) park() {
+	if o.x == nil {
+		return
+	}
+	if o.reads.inFlight > 0 {
+		if o.tender == nil {
+			o.tender = time.AfterFunc(tendDelay, o.tend)
+		} else {
+			o.tender.Reset(tendDelay)
+		}
+	}
+	o.x.Park()
+}
+
+// tend takes in the replies that have arrived while the caller is away.
+func (o *Object) tend() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.x == nil {
+		return
+	}
+	o.x.Tend(func() error {
+		err := o.receiveArrived()
+		if err == nil && o.reads.inFlight > 0 {
+			o.tender.Reset(tendDelay)
+		}
+		return err
+	})
+}
+
+// yield makes way for another statement, on that statement's goroutine.
+func (o *Object) yield() error {
+	if o.writable {
+		o.dropReads()
+	}
+	return o.describe("finishing with", o.settle())
+}
+
+// release closes the exchange. If writes are unconfirmed, that fails the transaction.
+func (o *Object) release(err error) error {
+	clean := len(o.owed) == 0
+	err = o.x.Close(err)
+	o.x = nil
+	if o.tender != nil {
+		o.tender.Stop()
+	}
+	if o.writable && !o.reads.empty() || !clean || err != nil {
+		o.dropReads()
+	}
+	if !clean || err != nil {
+		o.window, o.writes, o.reads.inFlight = window{serverAt: unknown}, writeBehind{}, 0
+		o.failure = err
+	}
+	return session.PartlyRun(err)
+}

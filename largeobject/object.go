@@ -1,0 +1,192 @@
+package largeobject
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"sync"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/types"
+)
+
+// MaxSize is the size of the largest object, just under 4 TiB.
+const MaxSize int64 = math.MaxInt32 * pageSize
+
+var (
+	// ErrNoTransaction means that Open was called outside a transaction, where the
+	// server would close the object at once. Nothing was sent.
+	ErrNoTransaction = errors.New("a large object can only be open inside a transaction: call Begin first")
+
+	// ErrReadOnly means that an object opened with [Read] was written to or
+	// truncated. Nothing was sent, and the transaction goes on.
+	ErrReadOnly = errors.New("it was opened for reading: open it with largeobject.ReadWrite")
+
+	errScopeEnded = fmt.Errorf("the transaction or savepoint that it was opened in has ended, so open it again: %w", conn.ErrTxDone)
+	errTxFailed   = errors.New("the transaction has failed because of an earlier error: roll it back")
+	errDisplaced  = fmt.Errorf("a statement has closed its descriptor: %w", fs.ErrClosed)
+)
+
+// A Mode says what an object is opened for.
+type Mode uint32
+
+// The modes, with the values of libpq's INV_READ and INV_READ|INV_WRITE.
+const (
+	// Read sees the object as it was at Open, whoever changes it afterwards.
+	Read Mode = 0x40000
+	// ReadWrite also sees every later write of its own transaction.
+	ReadWrite Mode = 0x60000
+)
+
+// An Object is an open large object. It lasts until Close, or until the end of
+// the transaction or savepoint that it was opened in; after that its methods
+// return [conn.ErrTxDone].
+//
+// Its methods may be called from several goroutines, and take turns. Between
+// them the connection is free for other statements and other objects.
+type Object struct {
+	// Fixed after Open.
+	ctx        context.Context
+	c          *engine.Conn
+	oid        types.OID
+	writable   bool
+	descriptor *descriptor
+	scope      *session.Scope
+
+	mu       sync.Mutex
+	position int64 // guarded by mu
+	closed   bool  // guarded by mu
+	hold           // guarded by mu
+
+	// Guarded by mu; but while the exchange is parked, whoever seizes it owns these.
+	window
+	reads  readAhead
+	writes writeBehind
+}
+
+var (
+	_ io.ReadWriteSeeker = (*Object)(nil)
+	_ io.ReaderAt        = (*Object)(nil)
+	_ io.WriterAt        = (*Object)(nil)
+	_ io.WriterTo        = (*Object)(nil)
+	_ io.ReaderFrom      = (*Object)(nil)
+	_ io.Closer          = (*Object)(nil)
+)
+
+// Open opens an object in c's transaction. ctx governs every call on the Object.
+func Open(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object, error) {
+	o := &Object{ctx: ctx, c: (*engine.Conn)(c), oid: oid, writable: mode == ReadWrite}
+	if mode != Read && mode != ReadWrite {
+		return nil, o.describe("opening", fmt.Errorf("mode %#x is neither Read nor ReadWrite", mode))
+	}
+	x, err := o.c.Exchange(ctx)
+	if err == nil {
+		err = x.Close(o.open(x, mode))
+	}
+	if err != nil {
+		return nil, o.describe("opening", err)
+	}
+	return o, nil
+}
+
+func (o *Object) open(x *session.Exchange, mode Mode) error {
+	if x.Session().Status() == session.StatusIdle {
+		return ErrNoTransaction
+	}
+	number, err := call(x, loOpen, be32(o.oid), be32(uint32(mode)))
+	if err != nil {
+		return err
+	}
+	o.descriptor = engine.Attachment[descriptors](o.c).claim(uint32(number))
+	o.scope = x.Session().Scope()
+	return nil
+}
+
+// OID returns the object's OID.
+func (o *Object) OID() types.OID { return o.oid }
+
+// Seek sets the offset of the next Read or Write, which may lie past the end.
+// Only [io.SeekEnd] asks the server.
+func (o *Object) Seek(offset int64, whence int) (int64, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var base int64
+	err := o.use(func() (err error) {
+		if whence == io.SeekEnd {
+			base, err = o.size()
+		}
+		return err
+	})
+	if whence == io.SeekCurrent {
+		base = o.position
+	}
+	switch {
+	case err != nil:
+	case whence != io.SeekStart && whence != io.SeekCurrent && whence != io.SeekEnd:
+		err = fmt.Errorf("whence is %d, not io.SeekStart, io.SeekCurrent or io.SeekEnd: %w", whence, fs.ErrInvalid)
+	case offset < -base || offset > MaxSize-base:
+		err = fmt.Errorf("offset %d from %d is outside 0 to %d: %w", offset, base, MaxSize, fs.ErrInvalid)
+	default:
+		o.position = base + offset
+		return o.position, nil
+	}
+	return 0, o.describe("seeking in", err)
+}
+
+// Size returns the object's length in bytes. It leaves the offset alone.
+func (o *Object) Size() (size int64, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	err = o.use(func() (err error) {
+		size, err = o.size()
+		return err
+	})
+	return size, o.describe("measuring", err)
+}
+
+func (o *Object) size() (int64, error) {
+	size, err := o.callBehind(loSeek, o.descriptor.number, be64(0), be32(io.SeekEnd))
+	o.serverAt = size
+	return size, err
+}
+
+// Truncate cuts the object to size bytes, or extends it with zeros that take no
+// space. It leaves the offset alone.
+func (o *Object) Truncate(size int64) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	err := o.checkWrite(size, 0)
+	if err == nil {
+		err = o.use(func() error {
+			o.dropReads()
+			_, err := o.callBehind(loTruncate, o.descriptor.number, be64(size))
+			return err
+		})
+	}
+	return o.describe("truncating", err)
+}
+
+// Close flushes the object and closes it. The transaction stays open.
+func (o *Object) Close() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	err := o.use(func() error {
+		o.dropReads()
+		_, err := o.callBehind(loClose, o.descriptor.number)
+		return err
+	})
+	o.closed = o.closed || !errors.Is(err, session.ErrBusy)
+	return o.describe("closing", err)
+}
+
+func (o *Object) describe(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s large object %d: %w", doing, o.oid, err)
+}

@@ -1,0 +1,109 @@
+package largeobject
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/types"
+)
+
+// An Option adjusts Import or Export.
+type Option func(*options)
+
+type options struct {
+	oid      types.OID
+	progress func(int64)
+}
+
+// WithProgress reports the number of bytes copied so far, whenever it has grown.
+// report runs on the caller's goroutine, and may use the connection.
+func WithProgress(report func(bytes int64)) Option {
+	return func(o *options) { o.progress = report }
+}
+
+// WithOID makes Import give the object this OID, which must be free. Export
+// ignores it.
+func WithOID(oid types.OID) Option {
+	return func(o *options) { o.oid = oid }
+}
+
+func collect(list []Option) (o options) {
+	for _, option := range list {
+		option(&o)
+	}
+	return o
+}
+
+// Import stores all of r as a new object and returns its OID.
+//
+// It runs in a transaction of its own, or under a savepoint if one is open. If it
+// fails, is cancelled or panics, it leaves no object, and the caller's
+// transaction goes on. Only if the connection is lost during the commit may the
+// object exist: its OID is then returned with [conn.ErrOutcomeUnknown].
+func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (types.OID, error) {
+	chosen := collect(options)
+	defer (*engine.Conn)(c).Session().Guard(ctx)()
+	tx, err := (*engine.Conn)(c).BeginOrNest(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("importing a large object: %w", err)
+	}
+	defer tx.Rollback(ctx) // fails only if the session is closed, which rolls back too
+	oid, err := importInto(ctx, c, r, chosen)
+	if err != nil {
+		// A retry would read r from where this attempt left it.
+		return 0, session.PartlyRun(err)
+	}
+	if err = tx.Commit(ctx); err == nil {
+		return oid, nil
+	}
+	err = session.PartlyRun(fmt.Errorf("importing large object %d: %w", oid, err))
+	if errors.Is(err, session.ErrOutcomeUnknown) {
+		return oid, err
+	}
+	return 0, err
+}
+
+func importInto(ctx context.Context, c *conn.Conn, r io.Reader, chosen options) (types.OID, error) {
+	oid, err := Create(ctx, c, chosen.oid)
+	if err != nil {
+		return 0, err
+	}
+	o, err := Open(ctx, c, oid, ReadWrite)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := o.readFrom(r, chosen.progress); err != nil {
+		return 0, err
+	}
+	return oid, o.Close()
+}
+
+// Export writes an object to w, as it was when the call began, and returns the
+// number of bytes written. It opens a transaction if none is open.
+func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, options ...Option) (int64, error) {
+	chosen := collect(options)
+	e := (*engine.Conn)(c)
+	defer e.Session().Guard(ctx)()
+	tx, err := e.BeginIfIdle(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("exporting large object %d: %w", oid, err)
+	}
+	if tx != nil {
+		defer tx.Rollback(ctx)
+	}
+	o, err := Open(ctx, c, oid, Read)
+	if err != nil {
+		return 0, err
+	}
+	defer o.Close()
+	n, err := o.writeTo(w, chosen.progress)
+	if err == nil && tx != nil {
+		err = tx.Commit(ctx) // for what w may have done on the connection
+	}
+	return n, session.PartlyRun(err)
+}
