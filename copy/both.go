@@ -132,7 +132,10 @@ func (s *Stream) Close() error {
 		s.enter()
 		s.x.Keep()
 		err := s.receiveErr
-		if err == io.EOF { //nolint:errorlint // set above, bare
+		switch err { //nolint:errorlint // io.EOF is set above, bare
+		case nil:
+			err = s.x.Err()
+		case io.EOF:
 			err = nil
 		}
 		s.closeErr = end(s.c, s.x, s.command, err)

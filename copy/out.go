@@ -1,6 +1,7 @@
 package pgcopy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -77,10 +78,10 @@ func (d *download) stream() error {
 	for {
 		typ, body, err := d.x.Receive()
 		if typ != protocol.TypeCopyData {
-			if err != nil {
+			if typ == 0 {
 				return err
 			}
-			return d.deliver(d.buffer, rows)
+			return cmp.Or(err, d.deliver(d.buffer, rows))
 		}
 		if len(body) > cap(d.buffer)-len(d.buffer) {
 			if err := d.deliver(d.buffer, rows); err != nil {
