@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
+)
+
+var errTxInBatch = errors.New("a batch is atomic, so it cannot hold a transaction command: run it inside a transaction, or use a pipeline")
+
+// A BatchItem is one statement of a batch.
+type BatchItem struct {
+	SQL  string
+	Args []any
+}
+
+// A BatchError names the statement that a batch failed at.
+type BatchError struct {
+	Index int // from 0
+	Err   error
+}
+
+func (e *BatchError) Error() string {
+	return fmt.Sprintf("statement %d of the batch: %v", e.Index+1, e.Err)
+}
+
+func (e *BatchError) Unwrap() error { return e.Err }
+
+// RunBatch runs the items as one sync group. If that succeeds it calls read
+// with each result, while the connection is free.
+func (c *Conn) RunBatch(ctx context.Context, items []BatchItem, wantRows bool, read func(int, *PipeResult) error) error {
+	x, err := c.session.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	p := &Pipe{c: c, ctx: ctx}
+	p.shelf.skipRows = !wantRows
+	p.adopt(x)
+	defer p.shelf.free()
+	if err := p.runBatch(items); err != nil {
+		return err
+	}
+	for i := range items {
+		if !p.advance() {
+			return p.shelf.err
+		}
+		if err := read(i, &p.result); err != nil {
+			return err
+		}
+	}
+	return p.shelf.err
+}
+
+func (p *Pipe) runBatch(items []BatchItem) (err error) {
+	c := p.c
+	plain, err := p.checkBatch(items)
+	if err != nil || len(items) == 0 {
+		return p.x.Close(err)
+	}
+	// Outside a transaction block, a procedure may commit what came before it and
+	// a command such as VACUUM commits by itself.
+	wrap := !plain && c.Status() == session.StatusIdle
+	defer func() { // an argument's encoder may panic
+		p.EndSending()
+		p.shelveAll()
+		p.detach(nil)
+		p.retireNames()
+		if wrap && c.session.Err() == nil && c.Status() != session.StatusIdle {
+			defer c.session.Guard(p.ctx)()
+			_, _ = c.Exec(context.WithoutCancel(p.ctx), Request{SQL: "ROLLBACK"}, nil) // fails only if the session is closed
+		}
+		err = p.batchOutcome(len(items))
+	}()
+	p.closeRetired()
+	if tx := c.heldBegin(); tx != nil {
+		p.addOwn(tx.beginSQL, func(err error) { _ = tx.began(err) })
+	} else if wrap {
+		p.addOwn("BEGIN", func(error) {})
+	}
+	for i := 0; i < len(items) && p.send.err == nil && !p.send.doomed; i++ {
+		item := &items[i]
+		p.queueHeld(PipeQuery, func() error { return p.addQuery(p.textFor(item.SQL), "", item.Args) })
+	}
+	if p.send.err == nil {
+		if wrap {
+			p.addOwn("COMMIT", func(error) {})
+		}
+		p.appendSync(nil)
+		_ = p.flush() // if it fails, the results say so
+	}
+	return nil
+}
+
+func (p *Pipe) addOwn(sql string, done func(error)) {
+	p.appendOwn(sql)
+	p.stage(pipeOp{kind: PipeQuery, detail: &pipeDetail{done: done}})
+}
+
+// checkBatch refuses what can be seen from the texts, and reports whether all
+// of them are plannable.
+func (p *Pipe) checkBatch(items []BatchItem) (plain bool, err error) {
+	plain = true
+	for i := range items {
+		t := p.textFor(items[i].SQL)
+		if err = p.admit(t, len(items[i].Args)); err == nil && t.controlsTx {
+			err = errTxInBatch
+		}
+		if err != nil {
+			return false, &BatchError{Index: i, Err: session.NotRun(err)}
+		}
+		plain = plain && t.info.Kind == sqltext.Plannable
+	}
+	return plain, nil
+}
+
+func (p *Pipe) batchOutcome(size int) error {
+	s := &p.shelf
+	switch {
+	case s.failure == nil && s.ends <= size:
+		return p.send.err
+	case s.failure == nil:
+		return nil
+	case s.failedKind == PipeSync, errors.Is(s.failure, session.ErrClosed), s.failure == p.send.err: //nolint:errorlint // the very error that stopped the sender
+		return s.failure
+	default:
+		return &BatchError{Index: s.failedAt, Err: s.failure}
+	}
+}

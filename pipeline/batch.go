@@ -1,0 +1,60 @@
+package pipeline
+
+import (
+	"context"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
+)
+
+// A Batch is a list of statements that run in one round trip, all or nothing.
+// Inside a transaction they are part of it, and a failure fails it. The zero
+// value is an empty batch, and a batch can be run more than once.
+//
+// A batch cannot hold a transaction command, a COPY from or to the client, or a
+// command that cannot run in a transaction.
+type Batch struct {
+	items []engine.BatchItem
+	args  []any // the block that the newest items' arguments are in
+}
+
+// A BatchError is the failure of one statement of a batch. Its field Index is
+// the statement's position, from 0, and Err is what it unwraps to. A failure
+// that belongs to no statement, such as a deferred constraint's, is not one.
+type BatchError = engine.BatchError
+
+// Add appends one statement. The arguments are encoded when the batch runs, so
+// what they refer to must not change before that.
+func (b *Batch) Add(sql string, args ...any) {
+	if len(args) > cap(b.args)-len(b.args) {
+		b.args = make([]any, 0, max(len(args), 16, min(2*cap(b.args), 4096)))
+	}
+	b.args = append(b.args, args...)
+	b.items = append(b.items, engine.BatchItem{SQL: sql, Args: b.args[len(b.args)-len(args):]})
+}
+
+// Len is the number of statements.
+func (b *Batch) Len() int { return len(b.items) }
+
+// Exec runs the batch, drops any rows, and returns each statement's tag.
+func (b *Batch) Exec(ctx context.Context, c *conn.Conn) ([]conn.CommandTag, error) {
+	tags := make([]conn.CommandTag, len(b.items))
+	err := (*engine.Conn)(c).RunBatch(ctx, b.items, false, func(i int, r *engine.PipeResult) error {
+		tag, err := r.Finish()
+		tags[i] = conn.CommandTag(tag)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return tags, nil
+}
+
+// Query runs the batch and, once it has succeeded as a whole, calls read with
+// each statement's position and result. The connection is free by then. An
+// error from read ends the calls and is returned, but undoes nothing.
+func (b *Batch) Query(ctx context.Context, c *conn.Conn, read func(i int, r *Result) error) error {
+	return (*engine.Conn)(c).RunBatch(ctx, b.items, true, func(i int, r *engine.PipeResult) error {
+		return read(i, (*Result)(r))
+	})
+}

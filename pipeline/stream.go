@@ -1,0 +1,53 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
+)
+
+var errUnwound = errors.New("a function of the stream panicked or ended its goroutine")
+
+// Stream runs a pipeline with send on a new goroutine and receive on the
+// caller's, and returns when both have. Nothing is set aside: while receive does
+// not read, send is held back, so receive must wait for send only inside Next.
+// Neither may use the connection.
+//
+// Results that receive leaves unread are dropped. If receive fails, the pipeline
+// ends as if ctx had, and so does the context that send was given. If send
+// fails, the groups that it has ended still run. Either way a group with no Sync
+// is rolled back. A panic in either reaches the caller after that.
+//
+// The error is that of receive, or else of send, or else as from [Pipeline.Close].
+func Stream(ctx context.Context, c *conn.Conn, send func(context.Context, *Sender) error, receive func(*Receiver) error) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	pipe, err := (*engine.Conn)(c).OpenDuplexPipe(ctx)
+	if err != nil {
+		return err
+	}
+	var panicked any
+	sendErr, sent := errUnwound, make(chan struct{})
+	go func() {
+		defer close(sent)
+		defer pipe.EndSending()
+		defer func() { panicked = recover() }()
+		sendErr = send(ctx, &Sender{pipe})
+	}()
+	defer func() {
+		if err != nil {
+			cancel(err)
+		}
+		unread := pipe.Drain()
+		<-sent
+		err = cmp.Or(err, sendErr, unread, pipe.Close())
+		if panicked != nil {
+			panic(panicked)
+		}
+	}()
+	err = errUnwound // stands unless receive returns
+	return receive(&Receiver{pipe})
+}
