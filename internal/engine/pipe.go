@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -72,6 +74,7 @@ type Pipe struct {
 	c      *Conn
 	ctx    context.Context
 	duplex bool
+	batch  bool // there is only one sync group
 	x      *session.Exchange // nil while the connection is given up
 
 	send    pipeSender
@@ -118,10 +121,18 @@ func (c *Conn) OpenDuplexPipe(ctx context.Context) (*Pipe, error) {
 // should it fail, later groups would run outside the transaction.
 func (p *Pipe) attach() error {
 	x, err := p.c.Exchange(p.ctx)
-	if err == nil {
-		p.adopt(x)
+	if err != nil {
+		return err
 	}
-	return err
+	// In a transaction the question would take a snapshot, so there it travels
+	// with a statement that does.
+	if p.c.Status() == session.StatusIdle {
+		if err := p.c.LearnRoute(x); err != nil {
+			return x.Close(err)
+		}
+	}
+	p.adopt(x)
+	return nil
 }
 
 // adopt gives the sender its own copy of what belongs to the receiver from now on.
@@ -130,7 +141,6 @@ func (p *Pipe) adopt(x *session.Exchange) {
 	p.x = x
 	if !p.duplex {
 		p.receive.yield = p.yield
-		x.OnReclaim(p.shelveAll)
 	}
 	if history.Definitions != s.history.Definitions {
 		s.schema++
@@ -166,6 +176,9 @@ func (p *Pipe) park() {
 	if p.duplex || x == nil {
 		return
 	}
+	if err := cmp.Or(p.receive.lost, p.shelf.err); err != nil {
+		_ = p.stop(err)
+	}
 	if p.send.err != nil {
 		p.shelveAll()
 		p.detach(p.send.err)
@@ -197,8 +210,12 @@ func (p *Pipe) detach(reason error) {
 		p.forgetStale()
 		x.SetUnfinished(p.send.unfinished)
 	}
-	if err := x.Close(reason); err != nil {
-		p.stop(err)
+	err := x.Close(reason)
+	if p.load.Load() > 0 && p.receive.lost == nil { // the replies were read in our place
+		p.receive.lost = fmt.Errorf("%w; %w", err, session.ErrOutcomeUnknown)
+	}
+	if err != nil {
+		_ = p.stop(err)
 	}
 }
 
@@ -208,9 +225,6 @@ func (p *Pipe) stop(reason error) error {
 	s := &p.send
 	if s.err == nil {
 		s.err = reason
-		if s.wrote {
-			s.err = session.MayHaveRun(reason)
-		}
 	}
 	dropped := &pipeDetail{dropped: s.err}
 	for i := range s.staged {

@@ -146,8 +146,8 @@ func (p *Pipe) await(kind PipeKind, detail *pipeDetail) error {
 func (p *Pipe) askFacts(t *pipeText) {
 	c, s := p.c, &p.send
 	plannable := t.info.Kind == sqltext.Plannable
-	// The route only decides on names, which a lone text does not need.
-	if s.askRoute && plannable && len(s.texts) > 1 && c.session.Options().StatementMode == session.ModeAuto {
+	// For a batch the route only decides on names, which a lone text does not need.
+	if s.askRoute && plannable && (!p.batch || len(s.texts) > 1 && c.session.Options().StatementMode == session.ModeAuto) {
 		p.stage(pipeOp{kind: PipeQuery, detail: p.appendRouteQuestion()})
 	}
 	era := s.digitsEra
@@ -167,6 +167,7 @@ func (p *Pipe) askFacts(t *pipeText) {
 	if alone {
 		p.x.Sync()
 		p.stage(pipeOp{kind: PipeSync, detail: &pipeDetail{done: func(error) {}}})
+		_ = p.flush() // if it fails, the results say so
 	}
 	s.digitsAsked = era
 }

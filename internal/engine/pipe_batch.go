@@ -36,7 +36,7 @@ func (c *Conn) RunBatch(ctx context.Context, items []BatchItem, wantRows bool, r
 	if err != nil {
 		return err
 	}
-	p := &Pipe{c: c, ctx: ctx}
+	p := &Pipe{c: c, ctx: ctx, batch: true}
 	p.shelf.skipRows = !wantRows
 	p.adopt(x)
 	defer p.shelf.free()

@@ -103,7 +103,7 @@ func (p *Pipe) pump(op *pipeOp, e *pipeEvent) {
 	}
 	weight := op.weight()
 	r.next, r.started, r.params = r.next+1, false, nil
-	if left := p.load.Add(-weight); left <= pipeWindow/2 && left+weight > pipeWindow/2 {
+	if left := p.load.Add(-weight); left == 0 || left <= pipeWindow/2 && left+weight > pipeWindow/2 {
 		wake(p.room)
 	}
 }

@@ -22,6 +22,7 @@ type pipeSender struct {
 	staged     []pipeOp // appended but not written
 	err        error    // why nothing more can be sent
 	wrote      bool
+	synced     bool // the last write ended with a Sync
 	unfinished bool // work was asked for whose Sync has not been written
 	groupWorks bool // the open group holds a query
 	doomed     bool // the server will skip the rest of the open group
@@ -272,7 +273,7 @@ func (p *Pipe) Sync(flush bool) error {
 	}
 	defer p.park()
 	p.appendSync(nil)
-	if flush || p.x.Unsent() >= pipeFlushBytes {
+	if flush || !p.direct.Load() || p.x.Unsent() >= pipeFlushBytes {
 		_ = p.flush()
 	}
 	return nil
@@ -308,7 +309,14 @@ func (p *Pipe) flush() error {
 	if len(s.staged) == 0 {
 		return nil
 	}
-	if x.InGroup() {
+	// A transaction pooler may give the backend away at a ReadyForQuery although
+	// it has passed on part of the next group, for another client's Sync to commit.
+	if s.synced && !p.direct.Load() {
+		if err := p.awaitLoad(0); err != nil {
+			return err
+		}
+	}
+	if s.synced = !x.InGroup(); !s.synced {
 		x.RequestFlush()
 	}
 	var err error
@@ -321,16 +329,19 @@ func (p *Pipe) flush() error {
 		return p.stop(err)
 	}
 	s.wrote, s.unfinished = true, s.groupWorks
-	return p.makeRoom()
+	if p.load.Load() > pipeWindow {
+		return p.awaitLoad(pipeWindow / 2)
+	}
+	return nil
 }
 
-// makeRoom holds the sender back while too much is unanswered.
-func (p *Pipe) makeRoom() error {
-	for p.load.Load() > pipeWindow {
-		if !p.duplex {
-			p.shelveDownTo(pipeWindow / 2)
-			break
-		}
+// awaitLoad holds the sender back until no more than load is unanswered. The
+// receiver wakes it at half the window and at zero.
+func (p *Pipe) awaitLoad(load int64) error {
+	if !p.duplex {
+		p.shelveDownTo(load)
+	}
+	for p.load.Load() > load {
 		select {
 		case <-p.room:
 		case <-p.ctx.Done():

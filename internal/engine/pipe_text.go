@@ -48,7 +48,7 @@ type traits struct {
 
 func traitsOf(sql string, info *sqltext.Info) (t traits) {
 	lower := strings.ToLower(sql)
-	t.mayMoveCharset = info.ChangesSettings && (strings.Contains(lower, "client_encoding") || strings.Contains(lower, "names"))
+	t.mayMoveCharset = info.ChangesSettings && info.NamesEncoding
 	t.controlsTx = len(info.TxCommands) > 0
 	verb, rest := firstWord(lower)
 	switch verb {

@@ -1,0 +1,136 @@
+package pipeline_test
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/pipeline"
+)
+
+func TestArgumentsAreStoredAsThroughConn(t *testing.T) {
+	cases := []struct {
+		typ string
+		arg any
+	}{
+		{"jsonb", []byte(`{"a": "\n"}`)}, {"text", []byte(`a\b`)}, {"int4", []byte("1234")}, {"bytea", `a\b`},
+		{"bytea", []byte{0, 255}}, {"bytea", []byte(nil)}, {"text", 42}, {"int8", 1.9}, {"numeric", uint64(math.MaxUint64)},
+		{"interval", time.Second}, {"int8", time.Second}, {"span", time.Minute}, {"int8[]", [][]int64{{1}, {2, 3}}},
+		{"timestamptz", time.Date(2024, 2, 29, 23, 59, 59, 999999999, time.UTC)}, {"text", "é"}, {"float8", 0.1},
+	}
+	inEachSetUp(t, func(t *testing.T, c *conn.Conn) {
+		run(t, c, "CREATE DOMAIN span AS interval")
+		sql := func(typ string) string { return "SELECT coalesce($1::" + typ + "::text, 'null')" }
+		p := start(t.Context(), t, c)
+		for _, tc := range cases {
+			queued(t, p.Query("SELECT generate_series(1, 10)"), p.Query(sql(tc.typ), tc.arg), p.Query(sql(tc.typ), tc.arg), p.Sync())
+		}
+		for _, tc := range cases {
+			var want, got string
+			wantErr := c.QueryRow(t.Context(), sql(tc.typ)+" -- directly", tc.arg).Scan(&want)
+			require.True(t, p.Next())
+			for range 2 {
+				require.Equal(t, wantErr == nil, scanNext(t, p, &got) == nil, "%v", tc)
+				require.Equal(t, want, got, "%v", tc)
+			}
+			require.True(t, p.Next())
+		}
+	})
+}
+
+func TestAFailedTypeLookupIsTheStatementsError(t *testing.T) {
+	c, _ := openTable(t)
+	p := start(t.Context(), t, c)
+	queued(t, p.Query(insert, 1), p.Query("SELECT nothing($1)", time.Second), p.Query("SELECT $1::interval", time.Second), p.Sync(),
+		p.Query("SELECT 1/0"), p.Query("SELECT $1::int8", time.Second), p.Sync())
+	require.Equal(t, []string{inserted, "42883", "aborted", "42883", "22012", "aborted", "22012"}, outcomes(&p.Receiver))
+	require.Empty(t, stored(t, c))
+}
+
+func TestADefinitionInThePipelineIsSeenByLaterStatements(t *testing.T) {
+	inEachSetUp(t, func(t *testing.T, c *conn.Conn) {
+		const add, read = "INSERT INTO t VALUES ($1)", "SELECT * FROM t"
+		run(t, c, "CREATE TABLE t (v int8)")
+		p := start(t.Context(), t, c)
+		for _, typ := range []string{"interval", "int8"} {
+			for range 3 {
+				queued(t, p.Query(add, time.Second), p.Query(read), p.Query("DELETE FROM t"))
+			}
+			queued(t, p.Query("ALTER TABLE t ALTER v TYPE "+typ+" USING NULL"))
+		}
+		queued(t, p.Query("DEALLOCATE ALL"), p.Query(add, time.Second), p.Sync(), p.Close())
+		require.Equal(t, "1000000000", value[string](t, c, "SELECT v::text FROM t"))
+	})
+}
+
+func TestAnotherSessionsChangeDoesNotFailALaterGroup(t *testing.T) {
+	c, dsn := openTable(t)
+	p := start(t.Context(), t, c)
+	for i, change := range []string{"ALTER TABLE t ADD extra text", "ALTER TABLE t ALTER id TYPE text", "SELECT"} {
+		for j := range 3 {
+			queued(t, p.Query(insert, 3*i+j), p.Query("SELECT * FROM t"))
+		}
+		queued(t, p.Sync())
+		require.Equal(t, "Sync", outcomes(&p.Receiver)[6])
+		run(t, open(t, dsn), change)
+	}
+}
+
+func TestAWrongRememberedTypeIsForgotten(t *testing.T) {
+	dsn := pgtest.Schema(t)
+	c := open(t, dsn)
+	run(t, c, "CREATE TABLE t (v interval)")
+	var b pipeline.Batch
+	b.Add(insert, time.Second)
+	_, err := b.Exec(t.Context(), c)
+	require.NoError(t, err)
+	run(t, open(t, dsn), "DROP TABLE t; CREATE TABLE t (v int8)")
+	_, err = b.Exec(t.Context(), c)
+	requireState(t, err, "42804")
+	_, err = b.Exec(t.Context(), c)
+	require.NoError(t, err)
+	require.Equal(t, int64(time.Second), value[int64](t, c, "SELECT v FROM t"))
+}
+
+func TestRoundedFloatsAreRefused(t *testing.T) {
+	const third = "SELECT 1/3::float8"
+	var f float64
+	p := start(t.Context(), t, open(t, pgtest.DSN(t)+" extra_float_digits=0"))
+	queued(t, p.Query(third))
+	require.ErrorContains(t, scanNext(t, p, &f), "extra_float_digits")
+
+	c := open(t, pgtest.DSN(t))
+	p = start(t.Context(), t, c)
+	queued(t, p.Query(third), p.Query("SELECT set_config('extra_float_digits', '0', true)"), p.Query(third), p.Sync(), p.Query(third), p.Sync())
+	require.NoError(t, scanNext(t, p, &f))
+	require.True(t, p.Next())
+	require.ErrorContains(t, scanNext(t, p, &f), "extra_float_digits")
+	require.True(t, p.Next())
+	require.NoError(t, scanNext(t, p, &f))
+	require.Equal(t, math.Float64bits(1.0/3), math.Float64bits(f))
+
+	queued(t, p.Query("SET extra_float_digits = 0"), p.Sync(), p.Close())
+	require.ErrorContains(t, c.QueryRow(t.Context(), "SELECT 2/3::float8").Scan(&f), "extra_float_digits")
+}
+
+func TestASettingChangedInAGroupCannotGarbleValues(t *testing.T) {
+	c := open(t, pgtest.DSN(t))
+	p := start(t.Context(), t, c)
+	queued(t, p.Query("SET LOCAL DateStyle = 'SQL, MDY'"), p.Query("SET DateStyle = 'SQL, DMY'"), p.Query("SELECT date '2024-02-03'"), p.Sync())
+	require.True(t, p.Next() && p.Next())
+	var day time.Time
+	if scanNext(t, p, &day) == nil {
+		require.Equal(t, "2024-02-03", day.Format(time.DateOnly))
+	}
+	require.True(t, p.Next())
+
+	queued(t, p.Query("SET client_encoding = LATIN1"), p.Query("SELECT chr(195) || chr(169)"), p.Query("SELECT length($1)", "é"), p.Sync())
+	require.True(t, p.Next())
+	var s string
+	require.ErrorContains(t, scanNext(t, p, &s), "client_encoding")
+	require.ErrorContains(t, scanNext(t, p, &s), "client_encoding")
+}
