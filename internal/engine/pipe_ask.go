@@ -51,9 +51,8 @@ func (p *Pipe) encode(t *pipeText, args []any) error {
 		if err != nil {
 			return err
 		}
-		if s.encodingMoved {
-			oid, _ := c.paramType(p.x, &s.known, i) // known, so nothing is asked
-			if _, _, _, err := p.sendSettings().Encode(nil, oid, args[i]); err != nil {
+		if a := &c.args; s.encodingMoved && (len(a.formats) == 0 || a.formats[i] == types.Text || s.known.params[i] != types.ByteaOID) {
+			if err := p.sendSettings().CheckText(string(a.values[i])); err != nil && p.send.encodingMoved {
 				return fmt.Errorf("argument $%d: %w", i+1, err)
 			}
 		}
