@@ -149,7 +149,12 @@ func (s *Session) WaitForNotification(ctx context.Context) (*Notification, error
 	if err != nil {
 		return nil, err
 	}
-	x.interruption.CompareAndSwap(nil, &tooLate)
+	ctx, stopWaiting := context.WithCancelCause(ctx)
+	defer stopWaiting(nil)
+	x.stopWaiting.Store(&stopWaiting)
+	if !x.interruption.CompareAndSwap(nil, &tooLate) {
+		return nil, x.Close(x.Err())
+	}
 	stop := s.link.wakeOn(ctx)
 	var n *Notification
 	for n == nil && err == nil {

@@ -2,9 +2,9 @@ package session
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"time"
 
 	"github.com/pqwire/pqwire/protocol"
@@ -73,7 +73,7 @@ func (x *Exchange) interrupt(cause error, delay time.Duration) {
 // Interrupt stops the exchange as if its context had ended with cause. It is
 // safe from any goroutine while the exchange is open, and is how a sender stops
 // a blocked receiver or the other way round.
-func (x *Exchange) Interrupt(cause error) { x.interrupt(cause, abortDelay) }
+func (x *Exchange) Interrupt(cause error) { x.interrupt(MayHaveRun(cause), abortDelay) }
 
 // cancelUntil sends cancel requests until unsettled ends. It reports whether
 // that happened within the grace period, with every request accounted for.
@@ -127,19 +127,15 @@ func (s *Session) sendCancel(wanted, limit context.Context) cancelResult {
 		return cancelNotSent
 	}
 	defer leave()
-	conn, err := s.dialCancel(wanted)
-	if err != nil {
+	conn := s.dial(wanted)
+	if conn == nil {
 		return cancelNotSent
 	}
-	socket := conn
-	if secure, ok := conn.(*tls.Conn); ok {
-		socket = secure.NetConn() // closing TLS itself writes, and can block
-	}
-	defer socket.Close()
+	defer sever(conn)
 	if wanted.Err() != nil {
 		return cancelNotSent
 	}
-	defer context.AfterFunc(limit, func() { _ = socket.Close() })()
+	defer context.AfterFunc(limit, func() { sever(conn) })()
 	if s.options.Tracer != nil {
 		s.options.Tracer.Startup(packet)
 	}
@@ -152,6 +148,30 @@ func (s *Session) sendCancel(wanted, limit context.Context) cancelResult {
 	return cancelDelivered
 }
 
+// dial opens a connection for a cancel request, or returns nil. It is back when
+// ctx ends even if the user's dialer is not, as the grace period hangs on it.
+func (s *Session) dial(ctx context.Context) net.Conn {
+	dialed := make(chan net.Conn)
+	go func() {
+		conn, err := s.dialCancel(ctx)
+		if err != nil {
+			close(dialed)
+			return
+		}
+		select {
+		case dialed <- conn:
+		case <-ctx.Done():
+			sever(conn)
+		}
+	}()
+	select {
+	case conn := <-dialed:
+		return conn
+	case <-ctx.Done():
+		return nil
+	}
+}
+
 // Cancel interrupts the call that is running, from any goroutine, and waits
 // until it has stopped or ctx ends. It can never hit a later call.
 func (s *Session) Cancel(ctx context.Context) error {
@@ -162,6 +182,9 @@ func (s *Session) Cancel(ctx context.Context) error {
 	x.interrupt(errCancelCalled, 0)
 	i := x.interruption.Load()
 	if i == &tooLate {
+		if stop := x.stopWaiting.Load(); stop != nil {
+			(*stop)(errCancelCalled)
+		}
 		return nil
 	}
 	go x.reclaim(errCancelCalled)

@@ -46,21 +46,17 @@ func (x *Exchange) merge(own, found error) error {
 	switch {
 	case own == nil:
 		return found
-	case found == nil, errors.Is(found, ErrAbandoned), errors.Is(own, ErrClosed):
+	case found == nil:
 		return own
-	case errors.Is(found, ErrClosed) && !errors.Is(found, own) && !x.isCause(own):
-		return fmt.Errorf("%w; then %s", own, found.Error()) // whether a retry is safe is for own to say
-	case x.isCause(own):
-		return x.withCause(found)
+	case errors.Is(found, own): // the server's answer to the interruption, say
+		return found
+	case !errors.Is(found, ErrClosed), errors.Is(own, ErrClosed):
+		return own
+	case SafeToRetry(own): // only requests of the driver's own were in flight
+		return fmt.Errorf("%w; then %w", own, closedError(x.s.Err()))
 	default:
-		return own
+		return fmt.Errorf("%w; then %w", own, found)
 	}
-}
-
-// isCause reports whether err only says that the exchange was interrupted.
-func (x *Exchange) isCause(err error) bool {
-	cause := x.Err()
-	return cause != nil && err.Error() == cause.Error() && !SafeToRetry(err)
 }
 
 // resynchronise brings client and server in step, and returns the first error.

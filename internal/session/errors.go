@@ -19,24 +19,37 @@ var (
 	ErrAbandoned = errors.New("unfinished work was abandoned and rolled back")
 )
 
-// notRun marks an error that arose before the server could start on the request.
-type notRun struct{ error }
+// A verdict says whether a retry is safe. The outermost one in an error counts,
+// as an inner one may be about another request.
+type verdict struct {
+	error
+	notRun bool
+}
 
-func (e notRun) Unwrap() error   { return e.error }
-func (notRun) SafeToRetry() bool { return true }
+func (v *verdict) Unwrap() error     { return v.error }
+func (v *verdict) SafeToRetry() bool { return v.notRun }
 
-// NotRun marks err as safe to retry.
+// NotRun marks err as having arisen before the server could start on the request.
 func NotRun(err error) error {
-	if SafeToRetry(err) {
+	if err == nil || SafeToRetry(err) {
 		return err
 	}
-	return notRun{err}
+	return &verdict{error: err, notRun: true}
+}
+
+// MayHaveRun takes the mark of NotRun off err. It is for an error that comes
+// from elsewhere, such as a caller's reader, once something has been sent.
+func MayHaveRun(err error) error {
+	if !SafeToRetry(err) {
+		return err
+	}
+	return &verdict{error: err}
 }
 
 // SafeToRetry reports whether err proves that the server ran nothing of the request.
 func SafeToRetry(err error) bool {
-	var mark notRun
-	return errors.As(err, &mark)
+	var v *verdict
+	return errors.As(err, &v) && v.notRun
 }
 
 // ContextError is ctx.Err, joined by the cause if the context has its own.
@@ -46,9 +59,45 @@ func ContextError(ctx context.Context) error {
 		return nil
 	}
 	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		return fmt.Errorf("%w: %w", err, cause)
+		return &contextError{err: err, cause: cause, done: ctx.Done()}
 	}
 	return err
+}
+
+// A contextError matches a context's error and its cause. Under an errgroup the
+// cause is the failure of another connection, so what it says about retries,
+// the session and the server is hidden: none of that is true of this one.
+type contextError struct {
+	err, cause error
+	done       <-chan struct{} // identifies the context
+}
+
+func (e *contextError) Error() string {
+	if errors.Is(e.cause, e.err) {
+		return e.cause.Error()
+	}
+	return e.err.Error() + ": " + e.cause.Error()
+}
+
+func (e *contextError) Unwrap() error { return e.err }
+
+func (e *contextError) Is(target error) bool {
+	if other, ok := target.(*contextError); ok {
+		return other.done == e.done
+	}
+	switch target { //nolint:errorlint // the question is about the sentinels themselves
+	case ErrBusy, ErrClosed, ErrProtocol, ErrOutcomeUnknown, ErrAbandoned:
+		return false
+	}
+	return errors.Is(e.cause, target)
+}
+
+func (e *contextError) As(target any) bool {
+	switch target.(type) {
+	case **verdict, **Error:
+		return false
+	}
+	return errors.As(e.cause, target)
 }
 
 func violation(format string, args ...any) error {

@@ -20,8 +20,9 @@ type Exchange struct {
 	state        atomic.Int32
 	seizeMu      sync.Mutex // held while state is seized
 	interruption atomic.Pointer[interruption]
-	sentWork     atomic.Bool // something that can run has been written
-	mayHaveRun   atomic.Bool // and the replies so far do not rule out that it started
+	stopWaiting  atomic.Pointer[context.CancelCauseFunc] // set by WaitForNotification
+	sentWork     atomic.Bool                             // something that can run has been written
+	mayHaveRun   atomic.Bool                             // and the replies so far do not rule out that it started
 
 	// contended means that another goroutine may refer to the Exchange, so it
 	// cannot be used again. Guarded by Session.mu.
@@ -139,7 +140,7 @@ func (x *Exchange) lost(reason error) error {
 	if e := ServerError(reason); !x.sentWork.Load() || e != nil && e.evicts() && !x.mayHaveRun.Load() {
 		return NotRun(err)
 	}
-	return fmt.Errorf("%w; %w", err, ErrOutcomeUnknown)
+	return MayHaveRun(fmt.Errorf("%w; %w", err, ErrOutcomeUnknown))
 }
 
 // withCause makes err match the reason for which the exchange was interrupted.

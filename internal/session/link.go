@@ -1,11 +1,12 @@
 package session
 
 import (
+	"crypto/tls"
 	"errors"
-	"io"
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/pqwire/pqwire/internal/spool"
@@ -22,6 +23,9 @@ const (
 
 	// partialWait bounds a poll that has seen only the start of a TLS record.
 	partialWait = 10 * time.Millisecond
+
+	// blindInterval is the least time between two polls without a peeker.
+	blindInterval = 50 * time.Millisecond
 )
 
 var (
@@ -45,6 +49,10 @@ type link struct {
 	conn     net.Conn // original, or a bridge to it that has deadlines
 	socket   net.Conn
 	peeker   *peeker // nil where the socket cannot be asked
+	plain    bool    // socket is the kernel's own, not a dialer's wrapper
+	secure   bool    // original is TLS
+	bridged  bool
+	window   int // how much may be in flight before a write can block
 
 	mode     readMode
 	wakeable bool      // a read timeout comes from wakeOn
@@ -54,6 +62,7 @@ type link struct {
 	// ended that reading. The temporary reader owns both while it runs.
 	backlog    *spool.Queue
 	backlogErr error
+	overflowed bool // backlogErr is the backlog's own failure
 	stallTimer *time.Timer
 	readerDone chan struct{}
 }
@@ -63,30 +72,29 @@ func newLink(conn, socket net.Conn, options *Options) *link {
 		original: conn, conn: conn, socket: socket,
 		backlog: spool.New(options.SpoolMemory, options.SpoolLimit),
 	}
-	if conn.SetDeadline(time.Time{}) != nil {
-		l.conn = bridge(conn)
-	} else {
-		l.peeker = newPeeker(socket)
+	_, l.secure = conn.(*tls.Conn)
+	switch socket.(type) {
+	case *net.TCPConn, *net.UnixConn:
+		// Anything else might buffer, translate, or like net.Pipe hold nothing.
+		l.plain, l.peeker, l.window = true, newPeeker(socket.(syscall.Conn)), safeWindow
+	default:
+		l.conn, l.bridged = withDeadlines(conn)
 	}
 	return l
 }
 
-// bridge gives deadlines to a connection that has none, such as an SSH channel.
-func bridge(conn net.Conn) net.Conn {
-	near, far := net.Pipe()
-	pump := func(dst io.Writer, src io.Reader) {
-		_, _ = io.Copy(dst, src) // the session sees the pipe close
-		_ = far.Close()
+// sever closes the socket under conn, since closing TLS itself writes and can block.
+func sever(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		sever(secure.NetConn())
+		return
 	}
-	go pump(conn, far)
-	go pump(far, conn)
-	return near
+	_ = conn.Close()
 }
 
-// close closes the socket under TLS, since closing TLS itself writes and can block.
 func (l *link) close() {
-	_ = l.socket.Close()
-	if l.conn != l.original {
+	sever(l.socket)
+	if l.bridged {
 		_ = l.conn.Close()
 	}
 }
@@ -105,10 +113,43 @@ func (l *link) Read(p []byte) (int, error) {
 	if l.mode == blocking {
 		return l.conn.Read(p)
 	}
-	deadline, worthIt := l.pollDeadline()
-	if !worthIt {
+	if l.peeker == nil {
+		return l.pollBlind(p)
+	}
+	for l.peeker.readable() {
+		if !l.secure {
+			return l.conn.Read(p)
+		}
+		if n, err := l.readBy(time.Now().Add(partialWait), p); err != errWouldBlock { //nolint:errorlint // returned bare
+			return n, err
+		}
+	}
+	if l.secure && l.mode == polling {
+		// An expired deadline still yields the records that TLS has buffered.
+		return l.readBy(longAgo, p)
+	}
+	return 0, errWouldBlock
+}
+
+// pollBlind polls a socket that cannot be asked. Only a read with a real
+// deadline can tell, and that costs a millisecond, so it is rationed: a
+// connection in steady use is never glanced at.
+func (l *link) pollBlind(p []byte) (int, error) {
+	now := time.Now()
+	if now.Sub(l.lastPoll) < blindInterval {
+		if l.mode == glancing {
+			l.lastPoll = now
+		}
 		return 0, errWouldBlock
 	}
+	n, err := l.readBy(now.Add(time.Millisecond), p)
+	if n == 0 { // after data there may be more
+		l.lastPoll = now
+	}
+	return n, err
+}
+
+func (l *link) readBy(deadline time.Time, p []byte) (int, error) {
 	l.setReadDeadline(deadline)
 	n, err := l.conn.Read(p)
 	l.setReadDeadline(time.Time{})
@@ -116,27 +157,6 @@ func (l *link) Read(p []byte) (int, error) {
 		err = errWouldBlock
 	}
 	return n, err
-}
-
-func (l *link) pollDeadline() (deadline time.Time, worthIt bool) {
-	if l.peeker == nil {
-		// Only a read with a real deadline can tell. It costs a millisecond, so
-		// it is rationed.
-		now := time.Now()
-		if now.Sub(l.lastPoll) < 50*time.Millisecond {
-			if l.mode == glancing {
-				l.lastPoll = now
-			}
-			return time.Time{}, false
-		}
-		l.lastPoll = now
-		return now.Add(time.Millisecond), true
-	}
-	if l.peeker.readable() {
-		return time.Now().Add(partialWait), true
-	}
-	// An expired deadline still yields the records that TLS has buffered.
-	return longAgo, l.mode == polling && l.conn != l.socket
 }
 
 func (l *link) setReadDeadline(t time.Time) {
@@ -157,7 +177,7 @@ func (l *link) writeBesideReader(p []byte) (int, error) {
 		l.setReadDeadline(longAgo)
 		<-l.readerDone
 		l.setReadDeadline(time.Time{})
-		if err != nil && errors.Is(l.backlogErr, spool.ErrFull) {
+		if err != nil && l.overflowed {
 			err = l.backlogErr
 		}
 	}
@@ -171,7 +191,7 @@ func (l *link) readIntoBacklog() {
 	for l.backlogErr == nil {
 		n, err := l.conn.Read(buf[:])
 		if _, werr := l.backlog.Write(buf[:n]); werr != nil {
-			err = werr
+			err, l.overflowed = werr, true
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return

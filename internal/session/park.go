@@ -134,11 +134,16 @@ func (s *Session) displace(ctx context.Context, holder *Exchange) error {
 	if holder.yield == nil {
 		return holder.setAside(ctx)
 	}
-	defer context.AfterFunc(ctx, func() { holder.interrupt(ContextError(ctx), 0) })()
+	defer holder.interruptOn(ctx)()
 	if err := holder.closeForHolder(holder.yield()); err != nil {
 		return fmt.Errorf("finishing earlier work on the connection: %w", err)
 	}
 	return nil
+}
+
+// interruptOn puts a seized exchange under the context of the call that seized it.
+func (x *Exchange) interruptOn(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { x.interrupt(ContextError(ctx), 0) })
 }
 
 // setAside spools all that is owed and releases the session. If ctx ends or the
@@ -159,6 +164,7 @@ func (x *Exchange) setAside(ctx context.Context) error {
 	case fault != nil:
 		x.interrupt(nil, abortDelay)
 	}
+	defer x.interruptOn(ctx)()  // closing may have a COPY to end
 	_ = x.closeForHolder(fault) // the holder's to report; enter sees if the session died
 	return nil
 }

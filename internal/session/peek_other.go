@@ -2,11 +2,11 @@
 
 package session
 
-import "net"
+import "syscall"
 
 // Sockets cannot be peeked at here, so a link polls with a short deadline.
 type peeker struct{}
 
-func newPeeker(net.Conn) *peeker { return nil }
+func newPeeker(syscall.Conn) *peeker { return nil }
 
 func (*peeker) readable() bool { return true }

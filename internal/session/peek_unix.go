@@ -2,10 +2,7 @@
 
 package session
 
-import (
-	"net"
-	"syscall"
-)
+import "syscall"
 
 // A peeker asks the kernel whether a read would return at once.
 type peeker struct {
@@ -15,22 +12,15 @@ type peeker struct {
 	buf    [1]byte
 }
 
-func newPeeker(socket net.Conn) *peeker {
-	var raw syscall.RawConn
-	// A wrapper might buffer or translate, so only plain sockets are trusted.
-	switch socket := socket.(type) {
-	case *net.TCPConn:
-		raw, _ = socket.SyscallConn()
-	case *net.UnixConn:
-		raw, _ = socket.SyscallConn()
-	}
-	if raw == nil {
+func newPeeker(socket syscall.Conn) *peeker {
+	raw, err := socket.SyscallConn()
+	if err != nil {
 		return nil
 	}
 	p := &peeker{raw: raw}
 	p.peek = func(fd uintptr) {
 		_, _, err := syscall.Recvfrom(int(fd), p.buf[:], syscall.MSG_PEEK)
-		p.result = err != syscall.EAGAIN //nolint:errorlint // a bare errno, on the hot path
+		p.result = err != syscall.EAGAIN && err != syscall.EINTR //nolint:errorlint // a bare errno, on the hot path
 	}
 	return p
 }

@@ -49,6 +49,8 @@ func (s *Session) moveScopes(command sqltext.TxCommand) {
 		at--
 	}
 	switch {
+	case command.Verb == sqltext.TxSavepoint && command.Savepoint == "":
+		// Nothing could name it later, and a server can send tags without end.
 	case command.Verb == sqltext.TxSavepoint:
 		s.innermost()
 		s.scopes = append(s.scopes, &Scope{s: s, savepoint: command.Savepoint})

@@ -9,8 +9,14 @@ import (
 	"github.com/pqwire/pqwire/protocol"
 )
 
-// keptWriteBuffer is the largest write buffer that outlives its exchange.
-const keptWriteBuffer = 64 << 10
+const (
+	// keptWriteBuffer is the largest write buffer that outlives its exchange.
+	keptWriteBuffer = 64 << 10
+
+	// lastWordsWait bounds the reading that follows a failed write. On a dead
+	// socket it ends at once.
+	lastWordsWait = 250 * time.Millisecond
+)
 
 // The server would commit the group early, or discard the message unanswered.
 var errInsideGroup = errors.New("a simple query or function call cannot come between an extended query and its Sync")
@@ -147,7 +153,7 @@ func (x *Exchange) flush() error {
 		x.inFlight = 0
 	}
 	x.inFlight = min(x.inFlight, safeWindow) + len(x.s.out)
-	if err := x.write(x.inFlight > safeWindow); err != nil {
+	if err := x.write(x.inFlight > x.s.link.window); err != nil {
 		return x.lost(x.explainWriteError(err))
 	}
 	return nil
@@ -179,7 +185,7 @@ func (x *Exchange) write(mayBlock bool) (err error) {
 		return nil
 	}
 	// Only the kernel's count is proof: a wrapper may have sent more than it says.
-	if first && n == 0 && s.link.peeker != nil {
+	if first && n == 0 && s.link.plain {
 		x.sentWork.Store(false)
 	}
 	return fmt.Errorf("writing to the server: %w", err)
@@ -188,13 +194,15 @@ func (x *Exchange) write(mayBlock bool) (err error) {
 // explainWriteError looks for the server's last words, which say more than a
 // broken pipe does.
 func (x *Exchange) explainWriteError(err error) error {
-	x.mayHaveRun.Store(true) // the replies skipped here are not accounted for
-	x.s.link.mode = polling
-	defer func() { x.s.link.mode = blocking }()
-	for deadline := time.Now().Add(partialWait); time.Now().Before(deadline); {
+	deadline := time.Now().Add(lastWordsWait)
+	x.s.link.setReadDeadline(deadline)
+	for time.Now().Before(deadline) {
 		typ, body, readErr := x.s.reader.Next()
 		if readErr != nil {
 			break
+		}
+		if typ == protocol.TypeBindComplete {
+			x.mayHaveRun.Store(true)
 		}
 		if typ == protocol.TypeErrorResponse {
 			if e := ServerError(ParseError(body)); e != nil && e.endsSession() {

@@ -130,13 +130,17 @@ func (s *Session) BreakMalformed(detail error) error {
 // statement of a busy one is cancelled.
 func (s *Session) Close() {
 	if s.Err() == nil {
-		if x, _ := s.claim(context.Background()); x != nil {
+		x, holder := s.claim(context.Background())
+		if x != nil {
 			s.terminate()
 			_ = x.Close(nil) // only reports that the session is closed
 			return
 		}
+		busy := holder.interruption.Load() != &tooLate
 		_ = s.Break(ErrClosed)
-		go s.lastCancel()
+		if busy {
+			go s.lastCancel()
+		}
 	}
 	s.Abandon(ErrClosed)
 }

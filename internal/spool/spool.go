@@ -44,7 +44,7 @@ func (q *Queue) Reserve(n int) error {
 	return nil
 }
 
-// Write appends p. After an error other than ErrFull the content is undefined.
+// Write appends p. After an error the content is as before.
 func (q *Queue) Write(p []byte) (int, error) {
 	if err := q.Reserve(len(p)); err != nil {
 		return 0, err
@@ -80,11 +80,10 @@ func (q *Queue) spill(p []byte) error {
 			q.fileName = file.Name()
 		}
 	}
-	n, err := q.file.WriteAt(p, q.fileEnd)
-	q.fileEnd += int64(n)
-	if err != nil {
+	if _, err := q.file.WriteAt(p, q.fileEnd); err != nil {
 		return fmt.Errorf("cannot set unread data aside: %w", err)
 	}
+	q.fileEnd += int64(len(p))
 	return nil
 }
 
