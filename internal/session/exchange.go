@@ -40,6 +40,7 @@ type tenure struct {
 	inFlight   int // bytes written since the server last owed nothing
 	unfinished bool
 	yield      func() error
+	salvage    func()
 	expected   []sqltext.TxCommand
 	replay     *replay
 

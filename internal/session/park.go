@@ -55,6 +55,10 @@ func (x *Exchange) Released() bool { return x.released }
 // from either fails the other call, and is kept for the holder's Close.
 func (x *Exchange) OnYield(yield func() error) { x.yield = yield }
 
+// OnReclaim sets what reads the owed replies, as the holder, before a parked
+// exchange that was interrupted or abandoned is closed in its place.
+func (x *Exchange) OnReclaim(salvage func()) { x.salvage = salvage }
+
 func (x *Exchange) seize() bool {
 	x.seizeMu.Lock()
 	if x.state.CompareAndSwap(parked, seized) {
@@ -93,6 +97,9 @@ func (x *Exchange) reclaim(reason error) {
 	x.Keep()
 	if x.Owed() {
 		x.interrupt(nil, abortDelay)
+	}
+	if x.salvage != nil {
+		x.salvage()
 	}
 	_ = x.closeForHolder(reason)
 }

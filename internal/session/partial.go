@@ -18,7 +18,7 @@ func (e partlyRun) Is(target error) bool { return errors.Is(e.error, target) }
 
 func (e partlyRun) As(target any) bool {
 	switch target.(type) {
-	case *notRun, *interface{ SafeToRetry() bool }:
+	case **verdict, *interface{ SafeToRetry() bool }:
 		return false
 	}
 	return errors.As(e.error, target)
