@@ -1,0 +1,99 @@
+// Package raw speaks the protocol over a bare socket, with no context, state or
+// recovery. It shows how much of a workload's time is not the driver's.
+package raw
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pqwire/pqwire/protocol"
+)
+
+// Conn is a socket, plain or TLS, that is logged in. After an error it is only
+// fit to be closed.
+type Conn struct {
+	net.Conn
+	Reader *protocol.Reader
+
+	out []byte
+	err error // of Queue
+	row protocol.DataRow
+}
+
+// Connect logs in. pgx does that part because it can give up its socket.
+func Connect(ctx context.Context, dsn string) (*Conn, error) {
+	pg, err := pgconn.Connect(ctx, dsn)
+	if err != nil {
+		return nil, err
+	}
+	if err := pg.SyncConn(ctx); err != nil {
+		return nil, errors.Join(err, pg.Close(ctx))
+	}
+	taken, err := pg.Hijack()
+	if err != nil {
+		return nil, errors.Join(err, pg.Close(ctx))
+	}
+	return &Conn{Conn: taken.Conn, Reader: protocol.NewReader(taken.Conn)}, nil
+}
+
+// Queue adds messages to the next write. Build them outside a loop, or each
+// costs an allocation.
+func (c *Conn) Queue(messages ...protocol.Message) {
+	for _, m := range messages {
+		if c.err == nil {
+			c.out, c.err = m.Append(c.out)
+		}
+	}
+}
+
+// Flush sends what is queued, in one write.
+func (c *Conn) Flush() error {
+	if c.err != nil || len(c.out) == 0 {
+		return c.err
+	}
+	_, err := c.Write(c.out)
+	c.out = c.out[:0]
+	return err
+}
+
+// Next returns the next message, or the server's error.
+func (c *Conn) Next() (typ byte, body []byte, err error) {
+	typ, body, err = c.Reader.Next()
+	if err == nil && typ == protocol.TypeErrorResponse {
+		var refusal protocol.ErrorResponse
+		if err = refusal.Decode(body); err == nil {
+			err = fmt.Errorf("%s (SQLSTATE %s)", refusal.Message, refusal.Code)
+		}
+	}
+	return typ, body, err
+}
+
+// RoundTrip flushes, then reads up to ReadyForQuery. It lends each row to onRow,
+// if that is not nil.
+func (c *Conn) RoundTrip(onRow func(values [][]byte)) error {
+	if err := c.Flush(); err != nil {
+		return err
+	}
+	for {
+		typ, body, err := c.Next()
+		if err != nil || typ == protocol.TypeReadyForQuery {
+			return err
+		}
+		if typ == protocol.TypeDataRow && onRow != nil {
+			if err := c.row.Decode(body); err != nil {
+				return err
+			}
+			onRow(c.row.Values)
+		}
+	}
+}
+
+// Prepare makes a named statement.
+func (c *Conn) Prepare(name, sql string) error {
+	c.Queue(&protocol.Parse{Name: name, SQL: sql}, &protocol.Sync{})
+	return c.RoundTrip(nil)
+}
