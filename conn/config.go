@@ -20,7 +20,7 @@ import (
 // of those, and each of its zero fields has libpq's default.
 //
 // The comments name the matching keyword; docs/connecting.md describes each.
-// Package fmt and package log/slog print a Config without its secrets.
+// Packages fmt, log/slog and encoding/json print a Config without its secrets.
 type Config struct {
 	// Hosts are tried in order. None means the default socket directory.
 	Hosts              []Host
@@ -129,6 +129,8 @@ type Host struct {
 	Addr netip.Addr
 	// Port is 5432 if zero.
 	Port int
+
+	badAddr bool // hostaddr was malformed, so the entry fails unless Addr is set
 }
 
 // OAuthRequest tells Config.OAuthToken which token is needed. Its string fields

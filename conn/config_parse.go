@@ -54,7 +54,7 @@ func (c *Config) readTransport() error {
 		return err
 	}
 	for _, host := range hosts {
-		c.Hosts = append(c.Hosts, Host(host))
+		c.Hosts = append(c.Hosts, Host{Name: host.Name, Addr: host.Addr, Port: host.Port, badAddr: host.BadAddr})
 	}
 	s, err := transport.ParseSettings(c.source)
 	if err != nil {

@@ -53,6 +53,10 @@ func (c Config) Format(f fmt.State, verb rune) {
 // LogValue implements [slog.LogValuer] with the text of [Config.String].
 func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 
+// MarshalText implements [encoding.TextMarshaler] with the text of
+// [Config.String], for encoders such as encoding/json. It cannot be read back.
+func (c Config) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
 // redactingWriter masks the pieces of a spilled password in a trace, which
 // writes a whole line at a time.
 type redactingWriter struct {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -140,7 +141,7 @@ func TestBadSettingsAreRefusedBeforeDialling(t *testing.T) {
 		"spool_memory=MB":           "whole number",
 		"fastpath=maybe":            "on or off",
 		"max_scram_iterations=-1":   "negative",
-		"scram_client_key=" + base64.StdEncoding.EncodeToString(make([]byte, 32)): "set both",
+		"hostaddr=db,db2":           `invalid hostaddr value "db"`,
 	} {
 		_, err := conn.ParseConfig(settings)
 		assert.ErrorContains(t, err, refusal, settings)
@@ -201,6 +202,14 @@ func TestNoPrintedFormShowsASecret(t *testing.T) {
 		show := func(v any) {
 			fmt.Fprintf(&out, "%v %+[1]v %#[1]v %[1]s %[1]q\n", v)
 			slog.New(slog.NewJSONHandler(&out, nil)).Info("", "v", v)
+			nested := struct{ V any }{v}
+			fmt.Fprintf(&out, "%+v\n", nested)
+			slog.New(slog.NewTextHandler(&out, nil)).Info("", "v", v, "nested", nested)
+			assert.NoError(t, json.NewEncoder(&out).Encode(nested), dsn)
+		}
+		show(conn.OAuthRequest{ClientSecret: "hunter2"})
+		if options, err := conninfo.Parse(dsn); err == nil {
+			show(options)
 		}
 		config, err := conn.ParseConfig(dsn)
 		if err == nil {
@@ -220,7 +229,6 @@ func TestNoPrintedFormShowsASecret(t *testing.T) {
 		show(err)
 		assert.NotContains(t, out.String(), "hunter2", dsn)
 	}
-	assert.NotContains(t, fmt.Sprintf("%#v", conn.OAuthRequest{ClientSecret: "hunter2"}), "hunter2")
 }
 
 func FuzzParseConfig(f *testing.F) {

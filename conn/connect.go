@@ -103,7 +103,7 @@ func (c *Config) fillDefaults() error {
 	for i := range c.Hosts {
 		host := &c.Hosts[i]
 		host.Port = cmp.Or(host.Port, defaultPort)
-		if host.Name == "" && !host.Addr.IsValid() {
+		if host.Name == "" && !host.Addr.IsValid() && !host.badAddr {
 			defaults, err := conninfo.Options{}.Hosts()
 			if err != nil {
 				return err

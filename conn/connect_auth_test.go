@@ -116,6 +116,12 @@ func TestAuthenticationAgainstARealServer(t *testing.T) {
 			{settings: "scram_client_key=" + serverKey, refusal: "28P01"},
 			{settings: "scram_server_key=" + clientKey, refusal: "does not match scram_server_key"},
 		})
+		checkLogins(t, base+" user=by_keys", []loginCase{
+			{settings: "scram_server_key=" + serverKey},
+			{settings: "scram_server_key=" + clientKey, refusal: "does not match scram_server_key"},
+			{settings: "scram_client_key=" + clientKey, refusal: "set both"},
+			{settings: "user=by_md5 scram_client_key=" + clientKey},
+		})
 	})
 
 	t.Run("SASLprep", func(t *testing.T) {

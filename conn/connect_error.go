@@ -54,6 +54,9 @@ func (e *ConnectError) Error() string {
 // GoString keeps the %#v verb from showing what Error masks.
 func (e *ConnectError) GoString() string { return fmt.Sprintf("&conn.ConnectError{%q}", e.Error()) }
 
+// MarshalText keeps encoders such as encoding/json from showing what Error masks.
+func (e *ConnectError) MarshalText() ([]byte, error) { return []byte(e.Error()), nil }
+
 // Unwrap returns the attempts' errors, the last one first.
 func (e *ConnectError) Unwrap() []error {
 	errs := make([]error, 0, len(e.Attempts))

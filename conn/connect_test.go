@@ -144,6 +144,16 @@ func TestConnectOverUnixSocketSkipsTLS(t *testing.T) {
 	assert.Equal(t, "true", askText(t, c, "select (inet_client_addr() is null)::text"))
 }
 
+func TestMalformedHostaddrSpoilsOnlyItsOwnEntry(t *testing.T) {
+	checkLogins(t, pgtest.DSN(t)+" host=localhost,localhost", []loginCase{
+		{settings: "hostaddr=bad,127.0.0.1"},
+		{settings: "hostaddr=bad,127.1"},
+		{settings: "host=127.1"},
+		{settings: "hostaddr=bad,127.0.0.1 dbname=absent", refusal: "invalid hostaddr"},
+		{settings: "host='' hostaddr=bad,127.0.0.1 dbname=absent", refusal: "invalid hostaddr"},
+	})
+}
+
 func TestConfigLiteralIgnoresTheEnvironmentAndIsNeverChanged(t *testing.T) {
 	server := pgtest.Server(t)
 	emptyHome(t)

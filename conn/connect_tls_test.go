@@ -2,13 +2,18 @@ package conn_test
 
 import (
 	"bytes"
+	"crypto"
+	"crypto/sha1"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/asn1"
+	"encoding/binary"
+	"encoding/pem"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -26,10 +31,23 @@ import (
 	"github.com/pqwire/pqwire/internal/script"
 )
 
-func runOpenSSL(t *testing.T, args ...string) {
-	t.Helper()
-	out, err := exec.CommandContext(t.Context(), "openssl", args...).CombinedOutput()
-	require.NoError(t, err, "%s", out)
+// rehashedName is what "openssl rehash" calls the revocation list of an authority
+// that has only a Common Name, in lower case.
+func rehashedName(t *testing.T, commonName string) string {
+	canonical, err := asn1.Marshal(pkix.RelativeDistinguishedNameSET{{
+		Type:  asn1.ObjectIdentifier{2, 5, 4, 3},
+		Value: asn1.RawValue{Tag: asn1.TagUTF8String, Bytes: []byte(commonName)},
+	}})
+	require.NoError(t, err)
+	sum := sha1.Sum(canonical)
+	return fmt.Sprintf("%08x.r0", binary.LittleEndian.Uint32(sum[:]))
+}
+
+// savedKey returns the test key in one of the forms that OpenSSL writes.
+func savedKey(t *testing.T, form string) []byte {
+	data, err := os.ReadFile("../internal/transport/testdata/keys/" + form)
+	require.NoError(t, err)
+	return data
 }
 
 // systemRoot is made once, because crypto/x509 reads the system's roots once.
@@ -107,9 +125,8 @@ func TestTLSAgainstARealServer(t *testing.T) {
 	t.Run("revocation", func(t *testing.T) {
 		good, revoked := file("good.crl", root.CRL(), middle.CRL()), file("revoked.crl", root.CRL(), middle.CRL(serverCert))
 		hashed := func(name string, middleList []byte) string {
-			file(name+"/root.crl", root.CRL())
-			file(name+"/middle.crl", middleList)
-			runOpenSSL(t, "rehash", filepath.Join(dir, name))
+			file(name+"/"+rehashedName(t, "root"), root.CRL())
+			file(name+"/"+rehashedName(t, "middle"), middleList)
 			return filepath.Join(dir, name)
 		}
 		checkLogins(t, base+" sslmode=verify-full"+trusted, []loginCase{
@@ -125,16 +142,14 @@ func TestTLSAgainstARealServer(t *testing.T) {
 		})
 	})
 
-	client := middle.Issue("by_cert")
+	block, _ := pem.Decode(savedKey(t, "plain.pem"))
+	clientKey, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	require.NoError(t, err)
+	client := middle.Sign(x509.Certificate{Subject: pkix.Name{CommonName: "by_cert"}}, clientKey.(crypto.Signer))
 	cert, key := " sslcert="+file("client.crt", client.CertPEM), file("client.key", client.KeyPEM)
 	t.Run("client certificates", func(t *testing.T) {
-		converted := func(name string, args ...string) string {
-			path := file(name)
-			runOpenSSL(t, append(args, "-in", key, "-out", path)...)
-			return " sslkey=" + path
-		}
-		pkcs8 := converted("pkcs8.key", "pkcs8", "-topk8", "-v2", "aes-256-cbc", "-passout", "pass:sesame")
-		legacy := converted("legacy.key", "ec", "-aes128", "-passout", "pass:sesame")
+		saved := func(form string) string { return " sslkey=" + file(form, savedKey(t, form)) }
+		pkcs8, legacy := saved("aes256.pem"), saved("legacy.pem")
 		open := file("open.key", client.KeyPEM)
 		require.NoError(t, os.Chmod(open, 0o644))
 		pair := func(name string, c *cluster.Certificate) string {
@@ -142,14 +157,15 @@ func TestTLSAgainstARealServer(t *testing.T) {
 		}
 		checkLogins(t, base+" sslmode=require user=by_cert", []loginCase{
 			{settings: cert + " sslkey=" + key, tls: true},
-			{settings: cert + converted("der.key", "pkey", "-outform", "DER"), tls: true},
+			{settings: cert + saved("plain.der"), tls: true},
 			{settings: cert + pkcs8 + " sslpassword=sesame", tls: true},
-			{settings: cert + converted("des.key", "pkcs8", "-topk8", "-v2", "des3", "-v2prf", "hmacWithSHA1", "-passout", "pass:sesame") + " sslpassword=sesame", tls: true},
+			{settings: cert + saved("des3-sha1.pem") + " sslpassword=sesame", tls: true},
 			{settings: cert + legacy + " sslpassword=sesame", tls: true},
 			{settings: cert + pkcs8 + " sslpassword=wrong", refusal: "check sslpassword"},
 			{settings: cert + legacy + " sslpassword=wrong", refusal: "check sslpassword"},
 			{settings: cert + pkcs8, refusal: "set sslpassword", unlikePsql: true}, // psql prompts
-			{settings: cert + converted("scrypt.key", "pkcs8", "-topk8", "-scrypt", "-passout", "pass:sesame") + " sslpassword=sesame", refusal: "openssl pkcs8", unlikePsql: true},
+			{settings: cert + saved("scrypt.pem") + " sslpassword=sesame", tls: true},
+			{settings: cert + saved("pkcs12-des3.pem") + " sslpassword=sesame", tls: true},
 			{settings: "", refusal: "requires a valid client certificate"},
 			{settings: cert, refusal: "set sslkey"},
 			{settings: cert + " sslkey=" + open, refusal: "chmod 0600"},
@@ -185,10 +201,25 @@ func TestTLSAgainstARealServer(t *testing.T) {
 			{settings: "sslcrl=" + absent + trusted, tls: true},
 			{settings: "sslcrl=" + absent, tls: true},
 			{settings: "sslkeylogfile=" + absent + "/keys", tls: true},
+			{settings: "sslkey=" + absent, tls: true},
+			{settings: "requirepeer=" + absent, tls: true},
 		})
-		for _, keyword := range []string{"sslrootcert", "sslcert", "sslcrl", "sslcrl or sslcrldir", "sslkeylogfile"} {
+		defer func() { require.NoError(t, os.RemoveAll(filepath.Join(home, ".postgresql"))) }()
+		privateFile(t, home, ".postgresql/root.crl", []byte("junk"))
+		checkLogins(t, base+" sslmode=require"+trusted, []loginCase{{tls: true}})
+		for _, keyword := range []string{"sslrootcert", "sslcert", "sslcrl", "sslcrl or sslcrldir", "sslkeylogfile", "sslkey", "requirepeer", "root.crl"} {
 			assert.Equal(t, 1, strings.Count(logged.String(), "pqwire: "+keyword+" has no effect"), keyword)
 		}
+
+		config := parsedConfig(t, base+" sslmode=require"+untrusted)
+		config.TLSConfig = &tls.Config{RootCAs: root.Pool()}
+		loginWith(t, config)
+		assert.Contains(t, logged.String(), "sslrootcert has no effect: TLSConfig")
+
+		// An empty value takes the next pair for its own.
+		loginTo(t, base+" sslmode=require"+trusted+" sslcrl= sslpassword=hunter2"+absent)
+		assert.Equal(t, 2, strings.Count(logged.String(), "pqwire: sslcrl has no effect"))
+		assert.NotContains(t, logged.String(), "hunter2")
 	})
 
 	t.Run("versions, direct negotiation and the key log", func(t *testing.T) {

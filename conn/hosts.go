@@ -55,7 +55,7 @@ func (d *dialing) search(ctx context.Context, visit visitor) (found, exhausted b
 	for _, host := range d.config.Hosts {
 		var addresses []transport.Address
 		err := d.timed(ctx, func(ctx context.Context) (err error) {
-			addresses, err = d.transport.Resolve(ctx, transport.Host(host))
+			addresses, err = d.transport.Resolve(ctx, transport.Host{Name: host.Name, Addr: host.Addr, Port: host.Port, BadAddr: host.badAddr})
 			return err
 		})
 		if err != nil {

@@ -1,6 +1,7 @@
 package conninfo
 
 import (
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -12,7 +13,7 @@ import (
 // settings and run-time parameters. A key that is present with an empty value
 // is set, and hides the service file and the environment.
 //
-// Package fmt and package log/slog print Options with secrets masked.
+// Packages fmt, log/slog and encoding/json print Options with secrets masked.
 type Options map[string]string
 
 // Encode returns the options as a keyword/value string that [Parse] reads back,
@@ -48,6 +49,12 @@ func (o Options) LogValue() slog.Value {
 		attrs = append(attrs, slog.String(key, masked[key]))
 	}
 	return slog.GroupValue(attrs...)
+}
+
+// MarshalJSON implements [json.Marshaler]: an object of the options, secrets
+// masked. To store options, use [Options.Encode].
+func (o Options) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]string(o.masked()))
 }
 
 func (o Options) sortedKeys() []string {

@@ -23,9 +23,10 @@ var wellKnown = regexp.MustCompile(`/\.well-known/(openid-configuration|oauth-au
 
 // OAuthRequest says which bearer token a login needs.
 type OAuthRequest struct {
-	// Issuer, ClientID and ClientSecret are oauth_issuer, oauth_client_id and
-	// oauth_client_secret.
-	Issuer, ClientID, ClientSecret string
+	// Issuer and ClientID are oauth_issuer and oauth_client_id.
+	Issuer, ClientID string
+	// ClientSecret is oauth_client_secret. It is left out when the request is printed or logged.
+	ClientSecret string `json:"-"`
 	// Scope is oauth_scope or, if that is empty, the scope the server asked for.
 	Scope string
 	// DiscoveryURL locates the issuer's metadata. It is empty if Issuer is.

@@ -3,6 +3,7 @@ package auth
 import (
 	"cmp"
 	"context"
+	"crypto/hmac"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ type conversation interface {
 type scramMechanism struct {
 	conversation  conversation
 	keys          *keyring // nil if the keys are given
+	serverKey     []byte   // what keys must yield, if scram_server_key is given alone
 	maxIterations int
 	proved        bool // the client's proof has been sent
 }
@@ -51,13 +53,16 @@ func (e *Exchange) startSCRAM(ctx context.Context, offered []string) (mechanism,
 
 	m := &scramMechanism{maxIterations: cmp.Or(s.MaxIterations, DefaultMaxIterations)}
 	if len(s.ClientKey) != 0 {
+		if len(s.ServerKey) == 0 {
+			return "", "", errors.New("scram_client_key needs scram_server_key, without which the server cannot be checked: set both")
+		}
 		m.conversation = newKeyedConversation(s.ClientKey, s.ServerKey, binding, couldBind)
 	} else {
 		password, err := e.password(ctx)
 		if err != nil {
 			return "", "", err
 		}
-		m.keys = keyringFor(password)
+		m.keys, m.serverKey = keyringFor(password), s.ServerKey
 		switch client := m.keys.client; {
 		case e.bound:
 			m.conversation = client.NewConversationWithChannelBinding(binding)
@@ -85,7 +90,7 @@ func (e *Exchange) channelBinding(offered []string) (none scram.ChannelBinding, 
 	case !plus || mode == bindingDisable:
 		return none, nil
 	}
-	binding, err := scram.NewTLSServerEndpointBinding(e.tls)
+	binding, err := endpointBinding(e.tls)
 	if err != nil {
 		return none, fmt.Errorf("cannot bind to the server's certificate (channel_binding=disable does without): %w", err)
 	}
@@ -107,8 +112,12 @@ func (m *scramMechanism) challenge(ctx context.Context, data []byte) ([]byte, er
 				factors.Iters, m.maxIterations)
 		}
 		// Derived here, where ctx can stop it; the step below finds the keys cached.
-		if _, err := m.keys.derive(ctx, factors); err != nil {
+		keys, err := m.keys.derive(ctx, factors)
+		if err != nil {
 			return nil, err
+		}
+		if len(m.serverKey) != 0 && !hmac.Equal(keys.ServerKey, m.serverKey) {
+			return nil, errors.New("the password, with the server's salt, does not match scram_server_key")
 		}
 	}
 	reply, err := m.conversation.Step(string(data))

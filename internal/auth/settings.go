@@ -107,9 +107,6 @@ func (s *Settings) Validate() error {
 			return fmt.Errorf("a SCRAM key has %d bytes, not %d", len(key), sha256.Size)
 		}
 	}
-	if len(s.ClientKey) != len(s.ServerKey) {
-		return errors.New("scram_client_key and scram_server_key go together: set both")
-	}
 	if s.MaxIterations < 0 {
 		return errors.New("max_scram_iterations is negative: use a positive count")
 	}

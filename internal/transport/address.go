@@ -20,6 +20,9 @@ type Host struct {
 	Name string     // a host name, an IP address or a socket directory
 	Addr netip.Addr // if valid, dialled in place of Name
 	Port int
+	// BadAddr says that hostaddr was given but is no address. Name must not be
+	// dialled in its place.
+	BadAddr bool
 }
 
 // Address is one place to dial.
@@ -36,6 +39,7 @@ func ParseHosts(options conninfo.Options) ([]Host, error) {
 		return nil, err
 	}
 	hosts := make([]Host, len(entries))
+	bad := 0
 	for i, entry := range entries {
 		hosts[i].Name = entry.Name
 		if hosts[i].Port, err = entry.PortNumber(); err != nil {
@@ -45,11 +49,42 @@ func ParseHosts(options conninfo.Options) ([]Host, error) {
 		if entry.Addr == "" {
 			continue
 		}
-		if hosts[i].Addr, err = netip.ParseAddr(entry.Addr); err != nil {
-			return nil, setting.Invalid("hostaddr", entry.Addr, "a numeric IP address, and put names in host")
+		hosts[i].Addr = parseAddr(entry.Addr)
+		if hosts[i].BadAddr = !hosts[i].Addr.IsValid(); hosts[i].BadAddr {
+			bad++
 		}
 	}
+	if bad == len(hosts) {
+		return nil, setting.Invalid("hostaddr", entries[0].Addr, wantAddr)
+	}
 	return hosts, nil
+}
+
+const wantAddr = "a numeric IP address, and put names in host"
+
+// parseAddr reads an IP address as getaddrinfo does, which also takes "127.1",
+// "0" and parts in octal or hexadecimal. The result is invalid if text is none.
+func parseAddr(text string) netip.Addr {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return addr
+	}
+	parts := strings.Split(text, ".")
+	if len(parts) > 4 || strings.ContainsAny(text, "_oO") {
+		return netip.Addr{}
+	}
+	var value uint64
+	for i, part := range parts {
+		bits := 8
+		if i == len(parts)-1 {
+			bits = 32 - 8*i // the last part fills what is left
+		}
+		n, err := strconv.ParseUint(part, 0, bits)
+		if err != nil || strings.HasPrefix(strings.ToLower(part), "0b") {
+			return netip.Addr{}
+		}
+		value = value<<bits | n
+	}
+	return netip.AddrFrom4([4]byte{byte(value >> 24), byte(value >> 16), byte(value >> 8), byte(value)})
 }
 
 // IsSocketDir reports whether a host name stands for a Unix-domain socket: an
@@ -70,11 +105,17 @@ func (s *Settings) Resolve(ctx context.Context, host Host) ([]Address, error) {
 	if host.Addr.IsValid() {
 		return []Address{tcp(host.Addr.String())}, nil
 	}
+	if host.BadAddr {
+		return nil, errors.New("invalid hostaddr: use " + wantAddr)
+	}
 	if IsSocketDir(host.Name) {
 		return []Address{{Network: "unix", Address: host.Name + "/.s.PGSQL." + port}}, nil
 	}
+	if addr := parseAddr(host.Name); addr.IsValid() {
+		return []Address{tcp(addr.String())}, nil
+	}
 	lookup := s.Lookup
-	if _, err := netip.ParseAddr(host.Name); err == nil || lookup == nil && s.Dial != nil {
+	if lookup == nil && s.Dial != nil {
 		// A tunnel or proxy may know names that this machine does not.
 		return []Address{tcp(host.Name)}, nil
 	}

@@ -49,6 +49,8 @@ func (s *Settings) loadClientCert() ([]tls.Certificate, error) {
 	if missing(err) {
 		if s.Cert != "" {
 			warn("sslcert", s.Cert, "the file was not found, so no client certificate is sent")
+		} else if s.Key != "" {
+			warn("sslkey", s.Key, "there is no client certificate to go with it: set sslcert")
 		}
 		return nil, nil
 	}

@@ -40,6 +40,9 @@ func (s *Settings) dial(ctx context.Context, addr Address) (net.Conn, error) {
 	if err != nil {
 		return nil, &UnreachableError{err}
 	}
+	if addr.Network != "unix" && s.RequirePeer != "" {
+		warn("requirepeer", s.RequirePeer, "it applies only to Unix sockets; over TCP, use sslmode=verify-full")
+	}
 	if addr.Network == "unix" {
 		err = s.checkPeer(socket)
 	} else if tcp, ok := socket.(*net.TCPConn); ok {

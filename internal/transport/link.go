@@ -124,7 +124,7 @@ func (l *Link) open(ctx context.Context, wantTLS, optional bool, login func(*Lin
 	// Closing interrupts any net.Conn; a tunnel's may not support deadlines.
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	if wantTLS {
-		if err = l.startTLS(); optional && errors.Is(err, errNoTLS) {
+		if err = l.startTLS(ctx); optional && errors.Is(err, errNoTLS) {
 			err = nil
 		}
 	}
@@ -140,23 +140,23 @@ func (l *Link) open(ctx context.Context, wantTLS, optional bool, login func(*Lin
 	return err
 }
 
-func (l *Link) startTLS() error {
+func (l *Link) startTLS(ctx context.Context) error {
 	s := l.settings
 	if !s.Direct {
 		if err := requestTLS(l.Socket); err != nil {
 			return fmt.Errorf("sslmode=%s: %w", s.mode(), err)
 		}
 	}
-	if err := l.handshake(); err != nil {
+	if err := l.handshake(ctx); err != nil {
 		return handshakeError{fmt.Errorf("sslmode=%s: %w", s.mode(), err)}
 	}
 	return nil
 }
 
-func (l *Link) handshake() (err error) {
+func (l *Link) handshake(ctx context.Context) (err error) {
 	s := l.settings
 	if l.config == nil {
-		if l.config, err = s.tlsConfig(l.address.Name); err != nil {
+		if l.config, err = s.loadTLSConfig(ctx, l.address.Name); err != nil {
 			return err
 		}
 	}

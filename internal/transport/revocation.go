@@ -25,7 +25,11 @@ var hashedName = regexp.MustCompile(`^[0-9a-f]{8}\.r[0-9]+$`)
 func (s *Settings) loadRevocations() *revocations {
 	r := &revocations{}
 	if s.CRL == "" && s.CRLDir == "" {
-		if r.load(defaultFile("root.crl")) != nil {
+		path := defaultFile("root.crl")
+		if err := r.load(path); err != nil {
+			if !missing(err) {
+				warn("root.crl", path, err.Error())
+			}
 			return nil
 		}
 		return r

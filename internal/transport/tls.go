@@ -2,6 +2,7 @@ package transport
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -14,7 +15,28 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+
+	"github.com/pqwire/pqwire/conninfo"
 )
+
+// loadTLSConfig is tlsConfig, but returns when ctx ends. Neither a read from a
+// pipe or a hung mount nor the decryption of a key can be interrupted, so they
+// are left to finish by themselves.
+func (s *Settings) loadTLSConfig(ctx context.Context, host string) (*tls.Config, error) {
+	var config *tls.Config
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		config, err = s.tlsConfig(host)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return config, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
 
 // tlsConfig reads the certificate files, anew for every connection so that
 // rotated ones are picked up, and returns the configuration for host.
@@ -94,8 +116,11 @@ var warned sync.Map
 // warn reports a setting that libpq would pass over in silence. The connection
 // goes ahead as it would with psql, but not unnoticed. A pool would repeat the
 // warning with every connection, so each is logged once.
-func warn(keyword, path, reason string) {
-	if _, again := warned.LoadOrStore([3]string{keyword, path, reason}, true); !again {
-		slog.Warn(fmt.Sprintf("pqwire: %s has no effect: %s", keyword, reason), "path", path)
+func warn(keyword, value, reason string) {
+	if _, again := warned.LoadOrStore([3]string{keyword, value, reason}, true); again {
+		return
 	}
+	// In "sslcert= password=x" the second pair is the value of the first.
+	redact := conninfo.Options{"sslcert": value}.Redact
+	slog.Warn(fmt.Sprintf("pqwire: %s has no effect: %s", keyword, redact(reason)), "value", redact(value))
 }

@@ -2,15 +2,18 @@ package transport
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -28,14 +31,6 @@ func writeFile(t *testing.T, dir, name string, data []byte) string {
 	path := filepath.Join(dir, name)
 	require.NoError(t, os.WriteFile(path, data, 0o600))
 	return path
-}
-
-func openssl(t *testing.T, dir string, args ...string) {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "openssl", args...)
-	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
 }
 
 func TestRedialNeverFallsBackToClearText(t *testing.T) {
@@ -94,13 +89,23 @@ func TestVersion1RevocationListsAndTheirExpiry(t *testing.T) {
 	dir := t.TempDir()
 	ca := cluster.NewAuthority("root")
 	good, bad := ca.Issue("good"), ca.Issue("bad")
-	writeFile(t, dir, "ca.crt", ca.CertPEM)
-	writeFile(t, dir, "ca.key", ca.KeyPEM)
-	writeFile(t, dir, "bad.crt", bad.CertPEM)
-	writeFile(t, dir, "index", nil)
-	writeFile(t, dir, "ca.conf", []byte("[ca]\ndefault_ca=own\n[own]\ndatabase=index\ncertificate=ca.crt\nprivate_key=ca.key\ndefault_md=sha256\n"))
-	openssl(t, dir, "ca", "-config", "ca.conf", "-revoke", "bad.crt")
-	openssl(t, dir, "ca", "-config", "ca.conf", "-gencrl", "-crldays", "1", "-out", "root.crl")
+	// crypto/x509 writes only version 2, so the list is put together here.
+	ecdsaWithSHA256 := pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 2}}
+	issued := time.Now().UTC()
+	list := revocationList{SignatureAlgorithm: ecdsaWithSHA256}
+	body := &list.TBSCertList
+	body.Signature, body.Issuer = ecdsaWithSHA256, ca.Cert.Subject.ToRDNSequence()
+	body.ThisUpdate, body.NextUpdate = issued, issued.Add(24*time.Hour)
+	body.RevokedCertificates = []pkix.RevokedCertificate{{SerialNumber: bad.Cert.SerialNumber, RevocationTime: issued}}
+	signed, err := asn1.Marshal(*body)
+	require.NoError(t, err)
+	digest := sha256.Sum256(signed)
+	signature, err := ca.Key.Sign(rand.Reader, digest[:], crypto.SHA256)
+	require.NoError(t, err)
+	list.SignatureValue = asn1.BitString{Bytes: signature, BitLength: 8 * len(signature)}
+	der, err := asn1.Marshal(list)
+	require.NoError(t, err)
+	writeFile(t, dir, "root.crl", der)
 
 	lists := (&Settings{CRL: filepath.Join(dir, "root.crl")}).loadRevocations()
 	require.NotNil(t, lists)
@@ -111,7 +116,7 @@ func TestVersion1RevocationListsAndTheirExpiry(t *testing.T) {
 	assert.ErrorContains(t, lists.check([]*x509.Certificate{good.Cert, ca.Cert}, now.Add(48*time.Hour)), "expired")
 }
 
-func TestRSAKeysLoadInEveryForm(t *testing.T) {
+func TestRSAKeysLoadAsPeopleSaveThem(t *testing.T) {
 	dir := t.TempDir()
 	key, err := rsa.GenerateKey(rand.Reader, 1024)
 	require.NoError(t, err)
@@ -120,23 +125,59 @@ func TestRSAKeysLoadInEveryForm(t *testing.T) {
 		writeFile(t, dir, "plain", plain),
 		writeFile(t, dir, "notepad", append([]byte("\ufeff"), bytes.ReplaceAll(plain, []byte("\n"), []byte("\r\n"))...)),
 	}
-	for _, form := range [][2]string{{"aes-128-cbc", "hmacWithSHA224"}, {"aes-192-cbc", "hmacWithSHA384"}, {"aes-256-cbc", "hmacWithSHA512"}} {
-		paths = append(paths, writeFile(t, dir, form[0], nil))
-		openssl(t, dir, "pkcs8", "-topk8", "-in", "plain", "-out", form[0], "-v2", form[0], "-v2prf", form[1], "-passout", "pass:sesame")
-	}
 	for _, path := range paths {
 		loaded, err := loadKey(path, "sesame")
 		if assert.NoError(t, err, path) {
 			assert.True(t, key.Equal(loaded), path)
 		}
 	}
+}
 
-	// An encrypted key cut short anywhere is an error, never a panic.
-	data, err := os.ReadFile(paths[len(paths)-1])
+func TestEncryptedKeysOpenOnlyWithTheirPassword(t *testing.T) {
+	load := func(name, password string) (crypto.Signer, error) {
+		data, err := os.ReadFile(filepath.Join("testdata", name))
+		require.NoError(t, err)
+		return loadKey(writeFile(t, t.TempDir(), "key", data), password)
+	}
+	want, err := load("keys/plain.pem", "")
+	require.NoError(t, err)
+	for _, form := range []string{"legacy", "aes256", "aes128-sha224", "aes192-sha384", "aes256-sha512", "des3-sha1", "scrypt", "pkcs12-des3"} {
+		key, err := load("keys/"+form+".pem", "sesame")
+		require.NoError(t, err, form)
+		assert.Equal(t, want.Public(), key.Public(), form)
+		_, err = load("keys/"+form+".pem", "wrong")
+		assert.ErrorIs(t, err, errKeyPassword, form)
+	}
+	_, err = load("camellia.pem", "sesame")
+	assert.ErrorContains(t, err, "convert it with")
+}
+
+func TestDamagedKeysAreRefused(t *testing.T) {
+	data, err := os.ReadFile("testdata/keys/aes256.pem")
 	require.NoError(t, err)
 	der := pemBlocks(data)[0].Bytes
 	for n := range len(der) {
 		_, err := decryptPKCS8(der[:n], "sesame")
 		require.Error(t, err, "cut at %d", n)
+	}
+	for _, costs := range [][3]int{{1 << 30, 8, 1}, {2, 1 << 30, 1}, {2, 1, 1 << 20}, {2, 0, 1}, {3, 1, 1}} {
+		parameters, err := asn1.Marshal(struct {
+			Salt    []byte
+			N, R, P int
+		}{[]byte("salt"), costs[0], costs[1], costs[2]})
+		require.NoError(t, err)
+		_, err = deriveScrypt(parameters, "sesame", 32)
+		assert.Error(t, err, costs)
+	}
+}
+
+func TestAddressesAreReadAsGetaddrinfoDoes(t *testing.T) {
+	for text, want := range map[string]string{
+		"127.1": "127.0.0.1", "0": "0.0.0.0", "10.1.258": "10.1.1.2", "0x7f.0.0.010": "127.0.0.8", "2130706433": "127.0.0.1", "::1": "::1",
+	} {
+		assert.Equal(t, want, parseAddr(text).String())
+	}
+	for _, text := range []string{"", "db", "1.", "256.1", "1.2.3.256", "1.2.3.4.5", "4294967296", "08", "0b1", "0o7", "1_0", "+1"} {
+		assert.False(t, parseAddr(text).IsValid(), text)
 	}
 }

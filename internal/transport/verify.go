@@ -42,6 +42,9 @@ func (s *Settings) addVerifier(config *tls.Config, host string) error {
 		}
 		v.host = host
 	}
+	if v.roots != nil && s.RootCert != "" {
+		warn("sslrootcert", s.RootCert, "TLSConfig has RootCAs of its own")
+	}
 	if v.roots == nil && s.RootCert != systemRoots {
 		path := cmp.Or(s.RootCert, defaultFile("root.crt"))
 		_, err := os.Stat(path)
