@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -57,15 +58,24 @@ func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 // [Config.String], for encoders such as encoding/json. It cannot be read back.
 func (c Config) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
-// redactingWriter masks the pieces of a spilled password in a trace, which
-// writes a whole line at a time.
+// passwordClause matches the PASSWORD of CREATE ROLE or ALTER ROLE, and the rest
+// of the message.
+var passwordClause = regexp.MustCompile(`(?is)(password\s*(?:e|u&)?(?:'|\$\w*\$)).*`)
+
+// redactingWriter masks, in a trace, a role's new password and the pieces of a
+// spilled one. A trace writes a whole message at a time.
 type redactingWriter struct {
 	w      io.Writer
-	source conninfo.Options
+	source conninfo.Options // nil unless garbled
 }
 
 func (r redactingWriter) Write(line []byte) (int, error) {
-	if _, err := io.WriteString(r.w, r.source.Redact(string(line))); err != nil {
+	text := r.source.Redact(string(line))
+	// The pattern is slow, and few lines need it.
+	if strings.Contains(strings.ToLower(text), "password") {
+		text = passwordClause.ReplaceAllString(text, "${1}xxxxx\n")
+	}
+	if _, err := io.WriteString(r.w, text); err != nil {
 		return 0, err
 	}
 	return len(line), nil

@@ -88,10 +88,11 @@ func newDialing(config *Config) (*dialing, error) {
 		shuffle(c.Hosts)
 	}
 	if c.Trace != nil {
-		d.tracer = protocol.NewTracer(c.Trace)
+		w := redactingWriter{w: c.Trace}
 		if c.source.Garbled() {
-			d.tracer = protocol.NewTracer(redactingWriter{c.Trace, c.source})
+			w.source = c.source
 		}
+		d.tracer = protocol.NewTracer(w)
 	}
 	return d, nil
 }

@@ -189,6 +189,22 @@ func TestAuthenticationAgainstARealServer(t *testing.T) {
 		assert.Equal(t, []string{"by_scram@" + server.Addr, "by_scram@" + server.Addr}, asked)
 	})
 
+	t.Run("a trace hides a new password", func(t *testing.T) {
+		var trace strings.Builder
+		config := parsedConfig(t, server.DSN())
+		config.Trace = &trace
+		admin := loginWith(t, config)
+		for _, clause := range []string{"password 'hunter2'", "PASSWORD\r\n\tE'x\\'hunter2'", "password $p$hunter2$p$", "password'x\nhunter2'"} {
+			_, err := admin.Exec(t.Context(), "alter user changing "+clause)
+			require.NoError(t, err)
+		}
+		assert.Equal(t, 4, strings.Count(trace.String(), "alter user changing"))
+		assert.NotContains(t, trace.String(), "hunter2")
+		// A verifier is enough for an md5 login, and for guessing a SCRAM password.
+		require.NoError(t, admin.ChangePassword(t.Context(), "changing", "hunter2"))
+		assert.NotContains(t, trace.String(), askText(t, loginTo(t, server.DSN()), "select rolpassword from pg_authid where rolname = 'changing'"))
+	})
+
 	t.Run("EncryptPassword", func(t *testing.T) {
 		admin := loginTo(t, server.DSN())
 		md5, err := admin.EncryptPassword(t.Context(), "by_md5", "sesame", "md5")

@@ -45,7 +45,6 @@ type Exchange struct {
 
 	method   string // empty until the server's first request
 	answered bool   // the client has done all that the method asks of it
-	bound    bool
 	done     bool
 	sasl     saslMechanism
 	gss      GSSContext
@@ -62,9 +61,6 @@ func (e *Exchange) Done() bool { return e.done }
 
 // Method returns the method that the server chose, or "" before it has.
 func (e *Exchange) Method() string { return e.method }
-
-// Bound reports whether SCRAM was tied to the TLS channel.
-func (e *Exchange) Bound() bool { return e.bound }
 
 // Step takes the body of an Authentication message, request code included, and
 // returns the body of the 'p' message to send, or nil if none is due. It keeps

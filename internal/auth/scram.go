@@ -42,7 +42,7 @@ func (e *Exchange) startSCRAM(ctx context.Context, offered []string) (mechanism,
 		return "", "", err
 	}
 	mechanism = mechanismSCRAM
-	if e.bound = binding.IsSupported(); e.bound {
+	if binding.IsSupported() {
 		mechanism = mechanismSCRAMPlus
 	} else if !slices.Contains(offered, mechanismSCRAM) {
 		return "", "", errors.New("channel_binding=disable: the server offers only SCRAM-SHA-256-PLUS")
@@ -64,7 +64,7 @@ func (e *Exchange) startSCRAM(ctx context.Context, offered []string) (mechanism,
 		}
 		m.keys, m.serverKey = keyringFor(password), s.ServerKey
 		switch client := m.keys.client; {
-		case e.bound:
+		case binding.IsSupported():
 			m.conversation = client.NewConversationWithChannelBinding(binding)
 		case couldBind:
 			m.conversation = client.NewConversationAdvertisingChannelBinding()
