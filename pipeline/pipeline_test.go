@@ -201,6 +201,38 @@ func TestSavepointsInAPipelineAreTracked(t *testing.T) {
 	require.Equal(t, "1 2", stored(t, c))
 }
 
+func TestCancelFailsOneGroupAndEachResultTellsTheTruth(t *testing.T) {
+	for _, how := range []string{"context", "Conn.Cancel"} {
+		t.Run(how, func(t *testing.T) {
+			c, dsn := openTable(t)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			p := start(ctx, t, c)
+			queued(t, p.Query(insert, 1), p.Sync(),
+				p.Query(insert, 2), p.Query("SELECT pg_sleep(600)"), p.Query(insert, 3), p.Sync(),
+				p.Query(insert, 4), p.Sync(),
+				p.Query(insert, 5), p.Flush(), p.Query(insert, 6))
+			awaitSleep(t, open(t, dsn), c)
+			if how == "context" {
+				cancel()
+			} else {
+				require.NoError(t, c.Cancel(t.Context()))
+			}
+			require.ErrorIs(t, p.Sync(), context.Canceled)
+			got := outcomes(&p.Receiver)
+			require.Len(t, got, 10)
+			require.Equal(t, []string{inserted, "Sync", inserted, "57014", "aborted", "57014"}, got[:6])
+			require.Equal(t, "canceled", got[9])
+			require.ErrorIs(t, p.Close(), context.Canceled)
+			want := "1 4"
+			if got[7] != "Sync" { // a repeated cancel request can reach it
+				want = "1"
+			}
+			require.Equal(t, want, stored(t, c))
+		})
+	}
+}
+
 func TestALostConnectionLeavesUnansweredGroupsUnknown(t *testing.T) {
 	c, proxy := openWatched(t, pgtest.Schema(t))
 	run(t, c, createTable)

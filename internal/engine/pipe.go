@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -141,6 +140,7 @@ func (p *Pipe) adopt(x *session.Exchange) {
 	p.x = x
 	if !p.duplex {
 		p.receive.yield = p.yield
+		x.OnReclaim(p.shelveAll)
 	}
 	if history.Definitions != s.history.Definitions {
 		s.schema++
@@ -210,11 +210,7 @@ func (p *Pipe) detach(reason error) {
 		p.forgetStale()
 		x.SetUnfinished(p.send.unfinished)
 	}
-	err := x.Close(reason)
-	if p.load.Load() > 0 && p.receive.lost == nil { // the replies were read in our place
-		p.receive.lost = fmt.Errorf("%w; %w", err, session.ErrOutcomeUnknown)
-	}
-	if err != nil {
+	if err := x.Close(reason); err != nil {
 		_ = p.stop(err)
 	}
 }
@@ -224,7 +220,9 @@ func (p *Pipe) detach(reason error) {
 func (p *Pipe) stop(reason error) error {
 	s := &p.send
 	if s.err == nil {
-		s.err = reason
+		if s.err = reason; s.wrote {
+			s.err = session.MayHaveRun(reason)
+		}
 	}
 	dropped := &pipeDetail{dropped: s.err}
 	for i := range s.staged {

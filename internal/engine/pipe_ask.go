@@ -157,7 +157,7 @@ func (p *Pipe) askFacts(t *pipeText) {
 	alone := !plannable && !p.x.InGroup()
 	p.appendOwn(digitsSQL)
 	p.stage(pipeOp{kind: PipeQuery, detail: &pipeDetail{onRow: c.learnDigits, done: func(err error) {
-		if err != nil && !isRefusal(err) {
+		if !p.answered(err) {
 			return
 		}
 		c.askedDigits(p.x, p.receive.unsettled || c.Status() != session.StatusIdle, err)
@@ -176,9 +176,14 @@ func (p *Pipe) appendRouteQuestion() *pipeDetail {
 	p.send.askRoute = false
 	p.appendOwn(backendSQL)
 	return &pipeDetail{onRow: c.learnBackend, done: func(err error) {
-		if err == nil || isRefusal(err) {
+		if p.answered(err) {
 			c.askedBackend(err)
 			p.direct.Store(c.facts.route == routeDirect)
 		}
 	}}
+}
+
+// answered reports whether one of our questions need not be asked again.
+func (p *Pipe) answered(err error) bool {
+	return err == nil || isRefusal(err) && p.x != nil
 }
