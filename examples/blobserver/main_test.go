@@ -1,0 +1,39 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/pool"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+func TestBlobIsStoredServedAndRemoved(t *testing.T) {
+	db, err := pool.New(t.Context(), pgtest.DSN(t), pool.Config{MaxConns: 1})
+	require.NoError(t, err)
+	defer db.Close()
+	do := func(method, path, ranges, body string, status int) *httptest.ResponseRecorder {
+		t.Helper()
+		request, response := httptest.NewRequestWithContext(t.Context(), method, path, strings.NewReader(body)), httptest.NewRecorder()
+		request.Header.Set("Range", ranges)
+		newHandler(db).ServeHTTP(response, request)
+		require.Equal(t, status, response.Code)
+		return response
+	}
+	blob := strings.Repeat("0123456789", 50_000)
+	path := do(http.MethodPost, "/blobs", "", blob, http.StatusCreated).Header().Get("Location")
+
+	require.Equal(t, blob, do(http.MethodGet, path, "", "", http.StatusOK).Body.String())
+	require.Equal(t, "345", do(http.MethodGet, path, "bytes=400003-400005", "", http.StatusPartialContent).Body.String())
+	require.Equal(t, "500000", do(http.MethodHead, path, "", "", http.StatusOK).Header().Get("Content-Length"))
+	do(http.MethodDelete, path, "", "", http.StatusNoContent)
+	do(http.MethodGet, path, "", "", http.StatusNotFound)
+	do(http.MethodDelete, path, "", "", http.StatusNotFound)
+	do(http.MethodGet, "/blobs/film", "", "", http.StatusNotFound)
+}
