@@ -1,0 +1,205 @@
+package pq
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/pqwire/pqwire/types"
+)
+
+// ArrayDelimiter is for the elements of a [GenericArray] whose PostgreSQL type,
+// like box, does not separate them with a comma.
+type ArrayDelimiter interface {
+	ArrayDelimiter() string
+}
+
+// GenericArray adapts any slice or array. To scan, A is a pointer to one whose
+// elements implement [sql.Scanner].
+type GenericArray struct{ A any }
+
+// Scan implements [sql.Scanner]. It leaves the destination alone on an error.
+func (a GenericArray) Scan(src any) error {
+	pointer := reflect.ValueOf(a.A)
+	if pointer.Kind() != reflect.Pointer || !isList(pointer.Elem()) {
+		return fmt.Errorf("pq: cannot scan an array into %T: pass a pointer to a slice or array", a.A)
+	}
+	if err := scanList(pointer.Elem(), src); err != nil {
+		return fmt.Errorf("pq: scanning into %s: %w", pointer.Type().Elem(), err)
+	}
+	return nil
+}
+
+func scanList(dest reflect.Value, src any) error {
+	if src == nil && dest.Kind() == reflect.Slice {
+		dest.SetZero()
+		return nil
+	}
+	elements, err := splitArray(src, delimiterOf(dest.Type().Elem()))
+	if err != nil {
+		return err
+	}
+	list := reflect.New(dest.Type()).Elem()
+	if list.Kind() == reflect.Slice {
+		list = reflect.MakeSlice(dest.Type(), len(elements), len(elements))
+	} else if list.Len() != len(elements) {
+		return fmt.Errorf("the array has %d elements", len(elements))
+	}
+	for i, text := range elements {
+		scanner, ok := list.Index(i).Addr().Interface().(sql.Scanner)
+		if !ok {
+			return errors.New("the elements must implement sql.Scanner; wrap them in sql.Null")
+		}
+		var value any
+		if text != nil {
+			value = text
+		}
+		if err := scanner.Scan(value); err != nil {
+			return fmt.Errorf("element %d: %w", i+1, err)
+		}
+	}
+	dest.Set(list)
+	return nil
+}
+
+func isList(v reflect.Value) bool { return v.Kind() == reflect.Slice || v.Kind() == reflect.Array }
+
+func delimiterOf(element reflect.Type) string {
+	if d, ok := reflect.New(element).Interface().(ArrayDelimiter); ok {
+		return d.ArrayDelimiter()
+	}
+	return ","
+}
+
+// Value implements [driver.Valuer]. It refuses elements whose text depends on
+// the parameter's type, such as a [time.Duration]. As an argument on one of this
+// package's connections, where the type is known, those work too.
+func (a GenericArray) Value() (driver.Value, error) {
+	return new(arrayWriter).write(a.A)
+}
+
+// argument returns the array's text or, if that needs the parameter's type, the
+// list itself for the encoder.
+func (a GenericArray) argument() any {
+	var w arrayWriter
+	text, err := w.write(a.A)
+	switch {
+	case errors.Is(err, types.ErrNeedsType), err == nil && w.assumedText && w.delimiter == ",":
+		return a.A
+	case err != nil:
+		return a // for the encoder to report
+	}
+	return text
+}
+
+const maxDimensions = 6 // the server's limit
+
+var errRagged = errors.New("the slices of a multidimensional array must be equally long")
+
+type arrayWriter struct {
+	text        []byte
+	lengths     []int // of each dimension, from the first list met at that depth
+	rank        int   // the depth of the elements, once one is met
+	delimiter   string
+	assumedText bool // a Valuer gave bytes that a bytea would read differently
+}
+
+func (w *arrayWriter) write(a any) (driver.Value, error) {
+	list := reflect.ValueOf(a)
+	if list.Kind() == reflect.Pointer {
+		list = list.Elem()
+	}
+	switch {
+	case !list.IsValid(), list.Kind() == reflect.Slice && list.IsNil():
+		return nil, nil
+	case !isList(list):
+		return nil, fmt.Errorf("pq: cannot make an array of %T: pass a slice or array", a)
+	}
+	w.delimiter = ","
+	if err := w.list(list, 0); err != nil {
+		return nil, fmt.Errorf("pq: making an array of %T: %w", a, err)
+	}
+	if slices.Contains(w.lengths, 0) {
+		return "{}", nil
+	}
+	return string(w.text), nil
+}
+
+func (w *arrayWriter) list(list reflect.Value, depth int) error {
+	if depth == len(w.lengths) {
+		w.lengths = append(w.lengths, list.Len())
+	}
+	switch {
+	case depth >= maxDimensions:
+		return fmt.Errorf("an array has at most %d dimensions", maxDimensions)
+	case w.lengths[depth] != list.Len(), w.rank != 0 && depth >= w.rank:
+		return errRagged
+	}
+	w.text = append(w.text, '{')
+	for i := range list.Len() {
+		if i > 0 {
+			w.text = append(w.text, w.delimiter...)
+		}
+		if err := w.item(list.Index(i).Interface(), depth+1); err != nil {
+			return err
+		}
+	}
+	w.text = append(w.text, '}')
+	return nil
+}
+
+func (w *arrayWriter) item(item any, depth int) error {
+	v := reflect.ValueOf(item)
+	_, isValuer := item.(driver.Valuer)
+	if isList(v) && !isValuer && (v.Kind() == reflect.Array || v.Type().Elem().Kind() != reflect.Uint8) {
+		return w.list(v, depth)
+	}
+	if w.rank = depth; depth != len(w.lengths) {
+		return errRagged
+	}
+	if d, ok := item.(ArrayDelimiter); ok && (v.Kind() != reflect.Pointer || !v.IsNil()) {
+		w.delimiter = d.ArrayDelimiter()
+	}
+	return w.element(item, isValuer)
+}
+
+func (w *arrayWriter) element(item any, isValuer bool) error {
+	switch item.(type) {
+	case time.Duration, *time.Duration, sql.Null[time.Duration]:
+		return types.ErrNeedsType
+	}
+	// The converter would wrap or refuse the upper half of the unsigned numbers.
+	if v := reflect.Indirect(reflect.ValueOf(item)); !isValuer && v.CanUint() {
+		w.text = strconv.AppendUint(w.text, v.Uint(), 10)
+		return nil
+	}
+	value, err := driver.DefaultParameterConverter.ConvertValue(item)
+	if err != nil {
+		return err
+	}
+	if text, ok := value.(string); ok {
+		w.text = appendQuoted(w.text, text)
+		return nil
+	}
+	text, null, err := codec.EncodeText(nil, 0, value)
+	raw, isBytes := value.([]byte)
+	if isBytes && isValuer && errors.Is(err, types.ErrNeedsType) { // JSON, as a rule
+		text, err, w.assumedText = raw, nil, true
+	}
+	switch {
+	case err != nil:
+		return err
+	case null:
+		w.text = append(w.text, "NULL"...)
+	case isBytes:
+		w.text = appendQuoted(w.text, string(text))
+	default:
+		w.text = append(w.text, text...)
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package pq
+
+import (
+	"context"
+	"database/sql/driver"
+	"net"
+	"time"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/sqldriver"
+)
+
+// A Connector makes connections with fixed settings. Pass it to
+// [database/sql.OpenDB].
+type Connector struct {
+	config  Config
+	native  *conn.Config
+	garbled bool // pieces of a password may be in other settings
+	dialer  Dialer
+}
+
+// NewConnector returns a connector for [NewConfig] of dsn.
+func NewConnector(dsn string) (*Connector, error) {
+	cfg, err := NewConfig(dsn)
+	if err != nil {
+		return nil, err
+	}
+	return NewConnectorConfig(cfg)
+}
+
+// NewConnectorConfig returns a connector for a copy of cfg. It reads neither
+// the environment nor the service file.
+func NewConnectorConfig(cfg Config) (*Connector, error) {
+	options := cfg.options()
+	native, err := conn.NewConfig(options)
+	if err != nil {
+		return nil, translateConfig(err)
+	}
+	if cfg.ConnectTimeout > 0 { // the keyword has only whole seconds
+		native.ConnectTimeout = cfg.ConnectTimeout
+	}
+	return &Connector{config: cfg.Clone(), native: native, garbled: options.Garbled()}, nil
+}
+
+// Connect makes a connection. ctx bounds the dialling and the login.
+func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
+	opened, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return opened, nil
+}
+
+func (c *Connector) connect(ctx context.Context) (*connection, error) {
+	config := c.native.Clone()
+	config.GSS = gssProvider(c.config.KrbSpn)
+	if c.dialer != nil {
+		config.Dialer = dialFunc(c.dialer, config.ConnectTimeout)
+	}
+	var err error
+	if config.TLSConfig, err = c.config.tlsConfig(); err != nil {
+		return nil, err
+	}
+	native, err := conn.ConnectConfig(ctx, config)
+	switch {
+	case err == nil:
+		return &connection{Conn: sqldriver.New(native, sqldriver.Dialect{Error: translate})}, nil
+	case c.garbled: // only the native error's text masks the pieces
+		return nil, err
+	}
+	return nil, translateConnect(ctx, err)
+}
+
+// Dialer sets where the sockets come from. Call it before the first Connect.
+func (c *Connector) Dialer(dialer Dialer) { c.dialer = dialer }
+
+// Driver returns a [*Driver].
+func (c *Connector) Driver() driver.Driver { return &Driver{} }
+
+// A Dialer opens sockets, those for cancel requests too. It gets host names
+// unresolved. DialTimeout is used if connect_timeout is set.
+type Dialer interface {
+	Dial(network, address string) (net.Conn, error)
+	DialTimeout(network, address string, timeout time.Duration) (net.Conn, error)
+}
+
+// DialerContext is used in preference, if a [Dialer] implements it too.
+type DialerContext interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+func dialFunc(d Dialer, timeout time.Duration) func(context.Context, string, string) (net.Conn, error) {
+	if aware, ok := d.(DialerContext); ok {
+		return aware.DialContext
+	}
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		return await(ctx, func() (net.Conn, error) {
+			if timeout > 0 {
+				return d.DialTimeout(network, address, timeout)
+			}
+			return d.Dial(network, address)
+		}, func(late net.Conn) { _ = late.Close() })
+	}
+}
+
+// await bounds a call that takes no context. A result that comes too late goes
+// to discard.
+func await[T any](ctx context.Context, call func() (T, error), discard func(T)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result)
+	go func() {
+		value, err := call()
+		select {
+		case done <- result{value, err}:
+		case <-ctx.Done():
+			if err == nil {
+				discard(value)
+			}
+		}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-ctx.Done():
+		var zero T
+		return zero, ctx.Err()
+	}
+}

@@ -1,0 +1,69 @@
+package pq
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"log/slog"
+	"slices"
+)
+
+// lib/pq panics if it finds the name taken, so it has to come first. It does: of
+// the packages whose imports are ready, Go initialises the first by import path,
+// and this one needs every standard package that lib/pq needs.
+func init() {
+	if slices.Contains(sql.Drivers(), "postgres") {
+		slog.Warn(`pqwire: another package, probably github.com/lib/pq, has registered the driver "postgres", ` +
+			"and its errors are not pqwire's *pq.Error; use the module pq/shim, or pq.NewConnector")
+		return
+	}
+	sql.Register("postgres", registered{})
+}
+
+// Driver is the database/sql driver.
+type Driver struct{}
+
+// Open connects with the connection string name.
+func (Driver) Open(name string) (driver.Conn, error) { return Open(name) }
+
+// Open makes one connection, outside any pool.
+func Open(dsn string) (driver.Conn, error) { return DialOpen(nil, dsn) }
+
+// DialOpen is like [Open], with sockets from d.
+func DialOpen(d Dialer, dsn string) (driver.Conn, error) {
+	return lateConnector{dsn, d}.Connect(context.Background())
+}
+
+// registered lets a context bound the login. Driver itself cannot have
+// OpenConnector: a type that embeds it to override Open would be passed over.
+type registered struct{ Driver }
+
+func (registered) OpenConnector(dsn string) (driver.Connector, error) {
+	return lateConnector{dsn: dsn}, nil
+}
+
+// A lateConnector reads its string at each login. Applications count on an
+// sql.Open that never fails, and may set variables or register TLS after it.
+type lateConnector struct {
+	dsn    string
+	dialer Dialer
+}
+
+func (l lateConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	c, err := l.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (l lateConnector) connect(ctx context.Context) (*connection, error) {
+	connector, err := NewConnector(l.dsn)
+	if err != nil {
+		return nil, err
+	}
+	connector.Dialer(l.dialer)
+	return connector.connect(ctx)
+}
+
+func (lateConnector) Driver() driver.Driver { return &Driver{} }

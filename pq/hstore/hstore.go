@@ -1,0 +1,113 @@
+package hstore
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Hstore is an hstore value. A nil Map is NULL.
+type Hstore struct {
+	Map map[string]sql.NullString
+}
+
+var errSyntax = errors.New("hstore: the text is not an hstore")
+
+// Scan implements [sql.Scanner]. It gives h a new Map, and on an error leaves h
+// alone.
+func (h *Hstore) Scan(value any) error {
+	var text string
+	switch value := value.(type) {
+	case nil:
+		h.Map = nil
+		return nil
+	case []byte:
+		text = string(value)
+	case string:
+		text = value
+	default:
+		return fmt.Errorf("hstore: a %T is not an hstore", value)
+	}
+	pairs := map[string]sql.NullString{}
+	for text = skipSpace(text); text != ""; {
+		key, rest, keyOK := cutItem(text)
+		rest, arrow := strings.CutPrefix(rest, "=>")
+		item, rest, itemOK := cutItem(skipSpace(rest))
+		rest, comma := strings.CutPrefix(rest, ",")
+		if !keyOK || !key.Valid || !arrow || !itemOK || !comma && rest != "" {
+			return errSyntax
+		}
+		pairs[key.String], text = item, skipSpace(rest)
+	}
+	h.Map = pairs
+	return nil
+}
+
+func skipSpace(text string) string { return strings.TrimLeft(text, " \t\r\n") }
+
+// cutItem reads NULL or a quoted string, which is all that the server prints.
+func cutItem(text string) (item sql.NullString, rest string, ok bool) {
+	if rest, null := strings.CutPrefix(text, "NULL"); null {
+		return item, skipSpace(rest), true
+	}
+	if !strings.HasPrefix(text, `"`) {
+		return item, "", false
+	}
+	var b strings.Builder
+	for i := 1; i < len(text); i++ {
+		if text[i] == '"' {
+			return sql.NullString{String: b.String(), Valid: true}, skipSpace(text[i+1:]), true
+		}
+		if text[i] == '\\' && i+1 < len(text) {
+			i++
+		}
+		b.WriteByte(text[i])
+	}
+	return item, "", false
+}
+
+var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// Value implements [driver.Valuer]. The text is sorted by key.
+func (h Hstore) Value() (driver.Value, error) {
+	if h.Map == nil {
+		return nil, nil
+	}
+	text := []byte{}
+	for i, key := range slices.Sorted(maps.Keys(h.Map)) {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		item := "NULL"
+		if v := h.Map[key]; v.Valid {
+			item = `"` + escaper.Replace(v.String) + `"`
+		}
+		text = fmt.Appendf(text, `"%s"=>%s`, escaper.Replace(key), item)
+	}
+	return text, nil
+}
+
+// BinaryValue returns the type's binary format, as a binary COPY holds it, or
+// nil for NULL. For an argument, pass the Hstore itself.
+func (h Hstore) BinaryValue() ([]byte, error) {
+	if h.Map == nil {
+		return nil, nil
+	}
+	data := binary.BigEndian.AppendUint32(nil, uint32(len(h.Map)))
+	for _, key := range slices.Sorted(maps.Keys(h.Map)) {
+		for _, item := range []sql.NullString{{String: key, Valid: true}, h.Map[key]} {
+			if item.Valid {
+				data = append(binary.BigEndian.AppendUint32(data, uint32(len(item.String))), item.String...)
+			} else {
+				data = binary.BigEndian.AppendUint32(data, math.MaxUint32)
+			}
+		}
+	}
+	return data, nil
+}

@@ -1,0 +1,3 @@
+// Package pqerror names PostgreSQL's error codes, with the API of
+// github.com/lib/pq/pqerror.
+package pqerror
