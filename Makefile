@@ -4,6 +4,7 @@ VERSIONS  = 13 14 15 16 17 18
 PACKAGES  = ./...
 TESTFLAGS =
 BENCH     = .
+BENCHFLAGS =
 PLATFORMS = windows/amd64 darwin/arm64 linux/386
 
 MODULES = $(patsubst %/go.mod,%,$(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name go.mod -print | sort))
@@ -17,7 +18,7 @@ help:
 	@echo 'make demo       tour the driver on a throwaway server, or on yours with DSN=...'
 	@echo 'make test       test with the race detector on the newest server found, or PG_BINDIR'
 	@echo 'make test-all   run the short tests on PostgreSQL $(VERSIONS)'
-	@echo 'make compat     check against libpq 18 and other client libraries'
+	@echo 'make compat     test the other modules: against libpq 18, lib/pq and real applications'
 	@echo 'make bench      benchmark beside libpq, pgx and lib/pq; choose with BENCH=regexp'
 	@echo 'make lint       run golangci-lint and go vet, and build for $(PLATFORMS)'
 	@echo 'make tools      install all that the targets above need'
@@ -43,13 +44,16 @@ test-all: test-tools
 	[ -z "$$failed" ] || { echo "Failed on PostgreSQL$$failed" >&2; exit 1; }
 
 compat: test-tools
-	@for module in $(filter ./compat%,$(MODULES)); do \
+	@for module in $(filter-out .,$(MODULES)); do \
 		(cd $$module && "$(CURDIR)/scripts/with-libpq" $(GOTEST) $(TESTFLAGS) ./...) || exit 1; \
 	done
+	@cd compat && for version in $(filter-out 18,$(VERSIONS)); do \
+		bin=$$(../scripts/tool postgres $$version) && "$$bin/postgres" --version && \
+			../scripts/with-libpq env PG_BINDIR=$$bin $(GOTEST) $(TESTFLAGS) ./parity || exit 1; \
+	done
 
-# One package at a time, or the benchmarks would compete for the processor.
 bench: test-tools
-	@cd bench && ../scripts/with-libpq $(GOTEST) -p 1 -timeout 0 -run '^$$' -bench '$(BENCH)' -benchmem $(TESTFLAGS) ./...
+	@cd bench && ../scripts/with-libpq go run . -run '$(BENCH)' $(BENCHFLAGS)
 
 lint:
 	@linter=$$(scripts/tool golangci-lint) || exit 1; failed=; \
