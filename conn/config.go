@@ -12,6 +12,7 @@ import (
 
 	"github.com/pqwire/pqwire/conninfo"
 	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -111,9 +112,11 @@ type Config struct {
 	OnNotification func(*Notification)
 	// Types holds codecs for types beyond the built-in ones.
 	Types *types.Registry
-	// Trace receives a line for every message, with credentials masked.
+	// Tracer is told of each operation.
+	Tracer tracing.Tracer
+	// WireTrace receives a line for every message, with credentials masked.
 	// Connections that share it write to it concurrently.
-	Trace io.Writer
+	WireTrace io.Writer
 
 	// source is what ParseConfig read. It knows which values may be pieces of a
 	// password, and is never changed.
@@ -146,7 +149,7 @@ type OAuthRequest = auth.OAuthRequest
 type GSSContext = auth.GSSContext
 
 // Clone returns a copy that can be changed without affecting c. The callbacks,
-// Types and Trace are shared.
+// Types, Tracer and WireTrace are shared.
 func (c *Config) Clone() *Config {
 	clone := *c
 	clone.Hosts = slices.Clone(c.Hosts)

@@ -5,11 +5,11 @@ import (
 	"io"
 	"log/slog"
 	"maps"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/sqltext"
 )
 
 // String returns the settings that identify the server and the session, in
@@ -58,10 +58,6 @@ func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 // [Config.String], for encoders such as encoding/json. It cannot be read back.
 func (c Config) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
-// passwordClause matches the PASSWORD of CREATE ROLE or ALTER ROLE, and the rest
-// of the message.
-var passwordClause = regexp.MustCompile(`(?is)(password\s*(?:e|u&)?(?:'|\$\w*\$)).*`)
-
 // redactingWriter masks, in a trace, a role's new password and the pieces of a
 // spilled one. A trace writes a whole message at a time.
 type redactingWriter struct {
@@ -70,11 +66,7 @@ type redactingWriter struct {
 }
 
 func (r redactingWriter) Write(line []byte) (int, error) {
-	text := r.source.Redact(string(line))
-	// The pattern is slow, and few lines need it.
-	if strings.Contains(strings.ToLower(text), "password") {
-		text = passwordClause.ReplaceAllString(text, "${1}xxxxx\n")
-	}
+	text := sqltext.MaskPassword(r.source.Redact(strings.TrimSuffix(string(line), "\n"))) + "\n"
 	if _, err := io.WriteString(r.w, text); err != nil {
 		return 0, err
 	}

@@ -216,7 +216,7 @@ func TestNoPrintedFormShowsASecret(t *testing.T) {
 			show(config)
 			show(*config)
 			show([]conn.Config{*config.Clone()})
-			config.Trace = &out
+			config.WireTrace = &out
 			config.Dialer = func(ctx context.Context, network, address string) (net.Conn, error) {
 				if address != server.Addr {
 					return nil, fmt.Errorf("no route to %s", address)

@@ -15,6 +15,7 @@ import (
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/transport"
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 // Connect opens a connection. dsn is anything that psql takes, in keyword/value
@@ -36,6 +37,21 @@ func ConnectConfig(ctx context.Context, config *Config) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Tracer == nil {
+		return d.connect(ctx)
+	}
+	first, redact := d.config.Hosts[0], d.config.source.Redact
+	op := tracing.Operation{Kind: tracing.Connect, Port: first.Port}
+	op.Host, op.User, op.Database = redact(cmp.Or(first.Name, first.entry().Addr)), redact(d.config.User), redact(d.config.Database)
+	end := config.Tracer.Start(ctx, op)
+	c, err := d.connect(ctx)
+	if end != nil {
+		end(tracing.Outcome{Err: err})
+	}
+	return c, err
+}
+
+func (d *dialing) connect(ctx context.Context) (*Conn, error) {
 	passes := []SessionAttrs{d.config.TargetSessionAttrs}
 	if passes[0] == SessionPreferStandby {
 		passes = []SessionAttrs{SessionStandby, SessionAny}
@@ -66,7 +82,7 @@ func ConnectConfig(ctx context.Context, config *Config) (*Conn, error) {
 type dialing struct {
 	config    Config // a shallow copy with defaults filled in, and Hosts of its own
 	transport *transport.Settings
-	tracer    *protocol.Tracer // nil without Config.Trace
+	tracer    *protocol.Tracer // nil without Config.WireTrace
 	packet    []byte           // the StartupMessage
 	failures  []ConnectAttempt
 }
@@ -87,8 +103,8 @@ func newDialing(config *Config) (*dialing, error) {
 	if c.LoadBalanceHosts {
 		shuffle(c.Hosts)
 	}
-	if c.Trace != nil {
-		w := redactingWriter{w: c.Trace}
+	if c.WireTrace != nil {
+		w := redactingWriter{w: c.WireTrace}
 		if c.source.Garbled() {
 			w.source = c.source
 		}
@@ -180,7 +196,7 @@ func (d *dialing) open(ctx context.Context, host Host, addr transport.Address) (
 		Replication:        c.replicates(),
 		TargetSessionAttrs: string(c.TargetSessionAttrs),
 	}
-	return newConn(established, d.sessionOptions(), origin), nil
+	return newConn(established, d.sessionOptions(), origin, c.Tracer), nil
 }
 
 var errOAuthDiscovered = errors.New("the server named its OAuth issuer")

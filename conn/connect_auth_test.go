@@ -192,7 +192,7 @@ func TestAuthenticationAgainstARealServer(t *testing.T) {
 	t.Run("a trace hides a new password", func(t *testing.T) {
 		var trace strings.Builder
 		config := parsedConfig(t, server.DSN())
-		config.Trace = &trace
+		config.WireTrace = &trace
 		admin := loginWith(t, config)
 		for _, clause := range []string{"password 'hunter2'", "PASSWORD\r\n\tE'x\\'hunter2'", "password $p$hunter2$p$", "password'x\nhunter2'"} {
 			_, err := admin.Exec(t.Context(), "alter user changing "+clause)

@@ -215,7 +215,7 @@ func TestConnectSendsNoQueryAndTracesNoSecret(t *testing.T) {
 	server := pgtest.Server(t)
 	var trace bytes.Buffer
 	config := parsedConfig(t, server.DSN())
-	config.Trace = &trace
+	config.WireTrace = &trace
 	loginWith(t, config)
 	for _, name := range []string{"StartupMessage", "AuthenticationSASL", "BackendKeyData", "ReadyForQuery"} {
 		assert.Contains(t, trace.String(), name)

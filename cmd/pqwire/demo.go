@@ -32,6 +32,9 @@ var steps = []step{
 	{"Point at an error", (*tour).syntaxError},
 	{"Use database/sql", (*tour).databaseSQL},
 	{"Miss a deadline", (*tour).deadline},
+	{"Load rows with COPY", (*tour).copyRows},
+	{"Pipeline a batch", (*tour).batch},
+	{"Share a pool", (*tour).sharedPool},
 }
 
 func newDemoCommand() *cobra.Command {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 // A Conn is a session and what is remembered about it. Its fields are not
@@ -15,6 +16,7 @@ import (
 type Conn struct {
 	session *session.Session
 	origin  session.Origin
+	tracer  tracing.Tracer // nil for none
 
 	tx        atomic.Pointer[Tx] // the open transaction, if Begin opened it
 	unchecked atomic.Bool        // the session may have stopped meeting its target
@@ -38,8 +40,8 @@ type Conn struct {
 }
 
 // New returns the Conn for a session.
-func New(s *session.Session, origin session.Origin) *Conn {
-	c := &Conn{session: s, origin: origin}
+func New(s *session.Session, origin session.Origin, tracer tracing.Tracer) *Conn {
+	c := &Conn{session: s, origin: origin, tracer: tracer}
 	c.facts.targetChecked.Store(monotonic())
 	return c
 }

@@ -73,7 +73,7 @@ type Pipe struct {
 	c      *Conn
 	ctx    context.Context
 	duplex bool
-	batch  bool // there is only one sync group
+	batch  bool              // there is only one sync group
 	x      *session.Exchange // nil while the connection is given up
 
 	send    pipeSender

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 var (
@@ -20,13 +22,16 @@ type Portal struct {
 	c      *Conn
 	name   string
 	st     *statement
+	args   []any // kept for the tracer only
 	scope  *session.Scope
 	done   bool
 	closed bool
 }
 
 // OpenPortal binds a statement without running it.
-func (c *Conn) OpenPortal(ctx context.Context, sql string, args []any) (*Portal, error) {
+func (c *Conn) OpenPortal(ctx context.Context, sql string, args []any) (_ *Portal, err error) {
+	span := c.Trace(ctx, tracing.Prepare, sql, args)
+	defer func() { _ = span.End("", err) }()
 	x, err := c.Exchange(ctx)
 	if err != nil {
 		return nil, err
@@ -35,7 +40,9 @@ func (c *Conn) OpenPortal(ctx context.Context, sql string, args []any) (*Portal,
 	if err := x.Close(p.bind(x, args)); err != nil {
 		return nil, c.Annotate(err, sql)
 	}
-	p.scope = c.session.Scope()
+	if p.scope = c.session.Scope(); c.tracer != nil {
+		p.args = slices.Clone(args)
+	}
 	return p, nil
 }
 
@@ -78,6 +85,7 @@ func (p *Portal) Fetch(ctx context.Context, rows *Rows, limit int) error {
 	}
 	r := &rows.result
 	*r = result{c: p.c, x: x, sql: p.st.sql, portal: p, columns: p.st.columns}
+	r.span = p.c.Trace(ctx, tracing.Query, p.st.sql, p.args)
 	if err := p.execute(r, uint32(limit)); err != nil {
 		return r.close(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 var errStmtClosed = errors.New("the prepared statement is closed")
@@ -42,7 +43,9 @@ func (c *Conn) Prepare(ctx context.Context, sql string) (*Stmt, error) {
 	return &Stmt{c: c, st: st, description: description}, nil
 }
 
-func (c *Conn) describe(ctx context.Context, sql string, explicit bool) (*statement, Description, error) {
+func (c *Conn) describe(ctx context.Context, sql string, explicit bool) (_ *statement, _ Description, err error) {
+	span := c.Trace(ctx, tracing.Prepare, sql, nil)
+	defer func() { _ = span.End("", err) }()
 	x, err := c.Exchange(ctx)
 	if err != nil {
 		return nil, Description{}, err

@@ -39,6 +39,7 @@ type result struct {
 	settings *types.Settings
 	simple   bool
 	portal   *Portal
+	span     Span
 
 	columns []protocol.Column
 	inSet   bool   // the current set has not ended
@@ -141,9 +142,9 @@ func (r *result) close(err error) error {
 	x := r.x
 	r.x, r.inSet, r.peeked, r.nextColumns = nil, false, nil, nil
 	if err != nil && (errors.Is(err, ErrCopyOut) || errors.Is(err, ErrCopyBoth)) {
-		return x.Abort(err)
+		return r.span.End(r.tag, x.Abort(err))
 	}
-	return r.c.Annotate(x.Close(err), r.sql)
+	return r.span.End(r.tag, r.c.Annotate(x.Close(err), r.sql))
 }
 
 // Annotate gives a server's error the SQL that it is about.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 // The errors for a COPY that has nowhere to get or put its data.
@@ -37,12 +38,16 @@ func (c *Conn) Exec(ctx context.Context, req Request, args []any) (CommandTag, e
 // start sends a request and reads up to its first row, or to its end. After an
 // error the exchange is closed.
 func (c *Conn) start(ctx context.Context, r *result, req Request, args []any, wantRows bool) error {
-	if req.Prepared != nil && req.Prepared.closed.Load() {
-		return session.NotRun(errStmtClosed)
+	if req.Prepared != nil {
+		if req.Prepared.closed.Load() {
+			return session.NotRun(errStmtClosed)
+		}
+		req.SQL = req.Prepared.st.sql
 	}
+	r.span = c.Trace(ctx, tracing.Query, req.SQL, args)
 	x, err := c.session.Begin(ctx)
 	if err != nil {
-		return err
+		return r.span.End("", err)
 	}
 	var st *statement
 	switch {

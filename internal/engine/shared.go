@@ -9,6 +9,7 @@ import (
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 var errNeedsLookup = errors.New("a parameter's type has to be asked for")
@@ -49,6 +50,7 @@ type Call struct {
 	Err   error
 
 	flight flight
+	span   Span
 }
 
 // A Queue is the calls that share one connection for one round trip.
@@ -84,6 +86,7 @@ func (c *Conn) RunShared(ctx context.Context, queue Queue) error {
 			break
 		}
 		if call.Alone = !c.appendShared(x, call, len(calls) == 0); !call.Alone {
+			call.span = c.Trace(call.Ctx, tracing.Query, call.SQL, call.Args)
 			calls = append(calls, call)
 		}
 		queue.Placed()
@@ -95,7 +98,7 @@ func (c *Conn) RunShared(ctx context.Context, queue Queue) error {
 			c.closed(call.flight.closes)
 			lost = c.receiveShared(call)
 		} else {
-			call.Err = lost
+			call.Err = call.span.End("", lost)
 		}
 		// Only a failure of the write itself, or one before the first reply, is
 		// marked as safe, and then for all.
@@ -178,7 +181,7 @@ func (c *Conn) receiveShared(call *Call) (lost error) {
 			err = fmt.Errorf("%w; then %w", err, lost)
 		}
 	}
-	call.Tag, call.Err = r.tag, c.Annotate(err, call.SQL)
+	call.Tag, call.Err = r.tag, call.span.End(r.tag, c.Annotate(err, call.SQL))
 	if err == nil && call.Want == WantRow && call.Row.held == nil {
 		call.Err = sql.ErrNoRows
 	}
