@@ -1,0 +1,107 @@
+package faulttest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"runtime"
+	"testing"
+
+	"github.com/jackc/pgproto3/v2"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/race"
+	"github.com/pqwire/pqwire/internal/script"
+)
+
+func TestAHostileServerGetsAnErrorAndAClosedConnection(t *testing.T) {
+	cases := map[string][]byte{
+		"length below 4":        script.Header('D', 3),
+		"negative length":       script.Header('D', -1),
+		"negative field length": script.Frame('D', []byte{0, 1, 0xff, 0xff, 0xff, 0xfe}),
+		"field past the end":    script.Frame('D', []byte{0, 1, 0, 0, 0, 9, 'x'}),
+		"more fields":           script.Encode(script.Row("1", "2")),
+		"fewer fields":          script.Encode(script.Row()),
+		"unknown message":       script.Frame('?', nil),
+		"early ReadyForQuery":   script.Encode(script.Idle()),
+		"second BindComplete":   script.Encode(&pgproto3.BindComplete{}),
+		"late authentication":   script.Encode(&pgproto3.AuthenticationOk{}),
+	}
+	eachWay(t, func(t *testing.T, w way) {
+		try := func(name string, reply []byte, want error) {
+			_, config := w.stage(t, nil, func(c *script.Conn) {
+				c.SendRaw(reply)
+				if want == conn.ErrClosed { //nolint:errorlint // the sentinel itself
+					runtime.Goexit()
+				}
+				c.Drain()
+			})
+			c := w.open(t, config)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			err := start(t, func() error { return c.scan(t.Context(), staged, new(string)) })(patience)
+			runtime.ReadMemStats(&after)
+			require.ErrorIs(t, err, want, name)
+			require.True(t, c.native.IsClosed(), name)
+			require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(64<<20), name)
+		}
+		for name, reply := range cases {
+			try(name, reply, conn.ErrProtocol)
+		}
+		try("900 MiB that never arrive", append(script.Header('D', 900<<20), make([]byte, 1<<20)...), conn.ErrClosed)
+	})
+}
+
+func TestAShortBinaryValueClosesTheConnection(t *testing.T) {
+	eachWay(t, func(t *testing.T, w way) {
+		_, config := w.stage(t, nil, func(c *script.Conn) { c.Send(script.Row("12"), script.Complete("SELECT 1")) })
+		c := w.open(t, config)
+		require.ErrorIs(t, c.scan(t.Context(), stagedBinary, new(int)), conn.ErrProtocol)
+		require.True(t, c.native.IsClosed())
+	})
+}
+
+func TestEndlessMessagesEndWithTheGracePeriod(t *testing.T) {
+	flood := bytes.Repeat(script.Encode(
+		&pgproto3.NoticeResponse{Severity: "NOTICE", Code: "00000", Message: "again"},
+		&pgproto3.NotificationResponse{Channel: "c", Payload: string(bytes.Repeat([]byte("x"), 7000))},
+	), 20)
+	eachWay(t, func(t *testing.T, w way) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		_, config := w.stage(t, nil, func(c *script.Conn) {
+			for sent := 0; ; sent += len(flood) {
+				if sent > 80<<20 || sent > 0 && (testing.Short() || w != way{}) {
+					cancel()
+				}
+				c.SendRaw(flood)
+			}
+		})
+		config.CancelGracePeriod = brief
+		c := w.open(t, config)
+		require.ErrorIs(t, start(t, func() error { return c.exec(ctx, staged) })(patience), context.Canceled)
+		require.True(t, c.native.IsClosed())
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		require.Less(t, stats.HeapAlloc, uint64(64<<20))
+		runtime.KeepAlive(c)
+	})
+}
+
+func TestALargeValueArrivesUnlessItIsOverTheLimit(t *testing.T) {
+	size := 500_000_000
+	if testing.Short() || race.Enabled {
+		size = 20_000_000
+	}
+	text := fmt.Sprintf("SELECT repeat(repeat('x', 1000), %d)", size/1000)
+	var value []byte
+	require.NoError(t, observer(t).scan(t.Context(), text, &value))
+	require.Equal(t, size, bytes.Count(value, []byte("x")))
+
+	c := way{}.open(t, way{}.config(t, pgtest.DSN(t)+" max_message_size=100000"))
+	require.ErrorContains(t, c.scan(t.Context(), "SELECT repeat('x', 100001)", &value), "max_message_size")
+	require.True(t, c.native.IsClosed())
+}

@@ -1,0 +1,209 @@
+package faulttest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/cluster"
+	"github.com/pqwire/pqwire/internal/faultproxy"
+	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/race"
+)
+
+func TestNoCallOutlastsABlackHole(t *testing.T) {
+	eachWay(t, func(t *testing.T, w way) {
+		t.Parallel() // the last cancels take a second to give up
+		p, config := w.proxied(t)
+		config.CancelGracePeriod = 50 * time.Millisecond
+		var open atomic.Int32
+		config.Dialer = func(ctx context.Context, network, address string) (net.Conn, error) {
+			socket, err := new(net.Dialer).DialContext(ctx, network, address)
+			if err == nil {
+				open.Add(1)
+				go func() { awaitClose(socket); open.Add(-1) }()
+			}
+			return socket, err
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var c [9]*client
+		for i := range c {
+			c[i] = w.open(t, config)
+		}
+		read, err := c[0].query(ctx, endless)
+		require.NoError(t, err)
+		unread, err := c[1].query(ctx, endless)
+		require.NoError(t, err)
+		commit, rollback := c[2].begin(ctx, "SELECT 1").commit, c[3].begin(ctx, "SELECT 1").rollback
+		p.BlackHole(faultproxy.Both)
+		waits := map[string]func(time.Duration) error{}
+		for name, call := range map[string]func() error{
+			"Next": func() error {
+				for read.Next() {
+				}
+				return read.Err()
+			},
+			"Rows.Close": func() error { return errors.Join(unread.Close(), unread.Err()) },
+			"Commit":     commit,
+			"Rollback":   rollback,
+			"Exec":       func() error { return c[4].exec(ctx, "SELECT 1") },
+			"big write":  func() error { return c[5].exec(ctx, "SELECT $1::text", strings.Repeat("x", 16<<20)) },
+			"Prepare":    func() error { return c[6].prepare(ctx, "SELECT 1") },
+			"Ping":       func() error { return c[7].ping(ctx) },
+			"Connect":    func() error { return second(conn.ConnectConfig(ctx, config)) },
+		} {
+			waits[name] = start(t, call)
+		}
+		require.NoError(t, start(t, c[8].native.Close)(slack))
+		<-within(t, 5*brief).Done()
+		cancel()
+		for name, wait := range waits {
+			assert.ErrorIs(t, wait(slack), context.Canceled, name)
+		}
+		require.Eventually(t, func() bool { return open.Load() == 0 }, patience, brief, "a socket is left")
+	})
+}
+
+// awaitClose watches a socket without wrapping it, which would change how the driver treats it.
+func awaitClose(socket net.Conn) {
+	for socket.SetWriteDeadline(time.Time{}) == nil {
+		time.Sleep(brief)
+	}
+}
+
+func TestASlowResolverEndsWithTheContext(t *testing.T) {
+	config := way{}.config(t, "host=db.invalid user=u")
+	config.Resolver = func(ctx context.Context, _ string) ([]string, error) { <-ctx.Done(); return nil, ctx.Err() }
+	wait := start(t, func() error { return second(conn.ConnectConfig(within(t, brief), config)) })
+	require.ErrorIs(t, wait(slack), context.DeadlineExceeded)
+}
+
+// A wrapper is what a user's dialer may return. Like many, it cannot be compared.
+type wrapper struct {
+	net.Conn
+	deadline func() error // replaces the deadline methods, unless nil
+}
+
+func (w wrapper) SetReadDeadline(t time.Time) error {
+	if w.deadline != nil {
+		return w.deadline()
+	}
+	return w.Conn.SetReadDeadline(t)
+}
+
+func eachDialer(t *testing.T, test func(*testing.T, *conn.Config)) {
+	for name, deadline := range map[string]func() error{
+		"plain": nil, "wrapper": nil,
+		"no deadlines":      func() error { return errors.ErrUnsupported },
+		"ignored deadlines": func() error { return nil },
+	} {
+		for _, w := range []way{{}, {tls: true}} {
+			t.Run(fmt.Sprint(name, " tls=", w.tls), func(t *testing.T) {
+				config := w.config(t, pgtest.DSN(t))
+				if name != "plain" {
+					config.Dialer = func(ctx context.Context, network, address string) (net.Conn, error) {
+						socket, err := new(net.Dialer).DialContext(ctx, network, address)
+						return wrapper{socket, deadline}, err
+					}
+				}
+				test(t, config)
+			})
+		}
+	}
+}
+
+func TestAKilledIdleSessionIsReplaced(t *testing.T) {
+	watch := observer(t)
+	eachDialer(t, func(t *testing.T, config *conn.Config) {
+		db := openDB(t, config)
+		require.ErrorIs(t, second(db.ExecContext(within(t, 3*brief), "SELECT pg_sleep(60)")), context.DeadlineExceeded)
+		var pid, next int
+		require.NoError(t, db.QueryRow("SELECT pg_backend_pid()").Scan(&pid))
+		watch.await(t, fmt.Sprintf("SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE pid = %d", pid), 0)
+		require.NoError(t, db.QueryRow("SELECT pg_backend_pid()").Scan(&next))
+		require.NotEqual(t, pid, next)
+
+		// A moment ago: the signal is sent, but the server may not have answered it.
+		require.NoError(t, watch.exec(t.Context(), "SELECT pg_terminate_backend($1)", next))
+		require.NoError(t, db.QueryRow("SELECT pg_backend_pid()").Scan(&pid))
+		require.NotEqual(t, pid, next)
+
+		require.NoError(t, second(db.Exec("BEGIN")))
+		require.NoError(t, db.QueryRow("SELECT pg_backend_pid()").Scan(&next))
+		require.NotEqual(t, pid, next, "an open transaction went back to the pool")
+	})
+}
+
+func TestALostCommitSaysItsOutcomeIsUnknown(t *testing.T) {
+	eachWay(t, func(t *testing.T, w way) {
+		p, config := w.proxied(t)
+		tx := w.open(t, config).begin(t.Context(), "SELECT 1")
+		p.CutAfter(faultproxy.ToClient, 0, faultproxy.FIN)
+		err := tx.commit()
+		require.ErrorIs(t, err, conn.ErrOutcomeUnknown)
+		require.ErrorContains(t, err, "COMMIT")
+		require.False(t, conn.SafeToRetry(err))
+	})
+}
+
+func TestACutAtAnyByteRunsAWriteAtMostOnce(t *testing.T) {
+	server := pgtest.Start(t, cluster.Options{HBA: []string{"host all all 127.0.0.1/32 trust"}, SQL: "CREATE TABLE t (n int)"})
+	stride := 1
+	if testing.Short() {
+		stride = 11
+	} else if race.Enabled {
+		stride = 2
+	}
+	var sweeps sync.WaitGroup
+	for i := range 4 {
+		w, direction := way{tls: i&1 != 0}, []faultproxy.Direction{faultproxy.ToServer, faultproxy.ToClient}[i/2]
+		p := faultproxy.Start(t, server.Addr)
+		db := openDB(t, w.config(t, p.DSN(server.DSN())+" statement_mode=oneshot"))
+		direct := openDB(t, way{}.config(t, server.DSN()))
+		sweeps.Go(func() {
+			for offset, cut := 0, true; cut; offset += stride {
+				key := i*10000 + offset
+				// A ping may have to replace a connection that was cut after its last byte.
+				if !assert.NoError(t, db.PingContext(t.Context())) {
+					return
+				}
+				p.CutAfter(direction, offset, []faultproxy.CutMode{faultproxy.FIN, faultproxy.RST}[offset/stride%2])
+				ctx := within(t, patience)
+				_, err := db.ExecContext(ctx, "INSERT INTO t VALUES ($1)", key)
+				p.Heal()
+				assert.NoError(t, ctx.Err(), "a hang at %d", key)
+				var n int
+				assert.NoError(t, direct.QueryRow("SELECT count(*) FROM t WHERE n = $1", key).Scan(&n))
+				if cut = err != nil; cut {
+					assert.ErrorIs(t, err, conn.ErrOutcomeUnknown, key)
+					assert.False(t, conn.SafeToRetry(err), key)
+				} else {
+					assert.Equal(t, 1, n, key)
+					assert.Greater(t, offset, 30, "the sweep ended before the exchange did")
+				}
+			}
+		})
+	}
+	sweeps.Wait()
+	require.Zero(t, way{}.open(t, way{}.config(t, server.DSN())).number(t, "SELECT count(*) - count(DISTINCT n) FROM t"))
+}
+
+func TestOneByteAtATime(t *testing.T) {
+	eachWay(t, func(t *testing.T, w way) {
+		p, config := w.proxied(t)
+		c := w.open(t, config)
+		p.Trickle(faultproxy.Both, true)
+		c.requireAlive(t)
+	})
+}

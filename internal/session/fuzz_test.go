@@ -1,0 +1,90 @@
+package session_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgproto3/v2"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/script"
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/protocol"
+)
+
+// A recital is a server that says its bytes to any read without a deadline.
+type recital struct {
+	net.Conn
+	bytes   *bytes.Reader
+	polling bool
+}
+
+func (r *recital) Read(p []byte) (int, error) {
+	if r.polling {
+		return 0, os.ErrDeadlineExceeded
+	}
+	return r.bytes.Read(p[:min(len(p), 1)]) // reading ahead would show replies to an idle session
+}
+
+func (r *recital) SetReadDeadline(t time.Time) error { r.polling = !t.IsZero(); return nil }
+func (*recital) Write(p []byte) (int, error)         { return len(p), nil }
+func (*recital) Close() error                        { return nil }
+
+func FuzzSession(f *testing.F) {
+	reply := script.Encode(&pgproto3.ParseComplete{}, &pgproto3.BindComplete{}, script.Columns("a"),
+		script.Row("1"), script.Row("2"), script.Complete("SELECT 2"), script.Idle())
+	failure := script.Encode(script.Error("ERROR", "57014", "no"), script.Idle())
+	for call := range byte(8) {
+		f.Add([]byte{call, 0, 1}, bytes.Repeat(reply, 3))
+		f.Add([]byte{2, call, 3}, bytes.Repeat(reply, 3))
+		f.Add([]byte{call, 0}, append(failure[:len(failure):len(failure)], reply...))
+		f.Add([]byte{call}, script.Encode(&pgproto3.CopyInResponse{}, script.Complete("COPY 0"), script.Idle()))
+	}
+	f.Fuzz(func(t *testing.T, calls, replies []byte) {
+		server := &recital{bytes: bytes.NewReader(replies)}
+		s := session.New(session.Established{
+			Conn: server, Socket: server, Reader: protocol.NewReader(server),
+			Parameters: map[string]string{"client_encoding": "UTF8"},
+		}, session.Options{StatementMode: session.ModeNamed})
+		c, ctx := engine.New(s, session.Origin{}), context.Background()
+		one, two := engine.Request{SQL: "SELECT 1"}, engine.Request{SQL: "SELECT 1; SELECT 2"}
+		rows := new(engine.Rows)
+		for _, call := range calls[:min(len(calls), 32)] {
+			var err error
+			switch call % 8 {
+			case 0:
+				_, err = c.Exec(ctx, one, nil)
+			case 1:
+				var row engine.Row
+				c.QueryRow(ctx, &row, one, nil)
+				err = row.Scan([]any{new(any)})
+			case 2, 4:
+				rows = new(engine.Rows)
+				err = c.Query(ctx, rows, map[byte]engine.Request{2: one, 4: two}[call%8], nil)
+			case 3:
+				_ = rows.Next() || rows.NextResultSet()
+			case 5:
+				err = rows.Close()
+			case 6:
+				_, err = c.Prepare(ctx, "SELECT $1")
+			case 7:
+				var tx *engine.Tx
+				if tx, err = c.Begin(ctx, "BEGIN"); err == nil {
+					err = tx.Commit(ctx)
+				}
+			}
+			require.NotErrorIs(t, err, session.ErrBusy)
+			if errors.Is(err, session.ErrProtocol) || errors.Is(err, session.ErrOutcomeUnknown) {
+				require.Error(t, s.Err(), "the session is open after: %v", err)
+			}
+		}
+		s.Close()
+		require.False(t, s.Held())
+	})
+}
