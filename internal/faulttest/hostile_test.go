@@ -63,6 +63,20 @@ func TestAShortBinaryValueClosesTheConnection(t *testing.T) {
 	})
 }
 
+func TestAnEnormousIterationCountIsRefused(t *testing.T) {
+	s := script.Start(t, script.Options{Stage: script.Started}, func(c *script.Conn) {
+		c.Send(&pgproto3.AuthenticationSASL{AuthMechanisms: []string{"SCRAM-SHA-256"}})
+		_, nonce, _ := bytes.Cut(script.Expect[pgproto3.SASLInitialResponse](c).Data, []byte(",r="))
+		c.Send(&pgproto3.AuthenticationSASLContinue{Data: fmt.Appendf(nil, "r=%smore,s=c2FsdA==,i=2000000000", nonce)})
+		c.Drain()
+	})
+	login := func(ctx context.Context, options string) error {
+		return start(t, func() error { return second(conn.Connect(ctx, s.DSN()+" password=p"+options)) })(slack)
+	}
+	require.ErrorContains(t, login(t.Context(), ""), "max_scram_iterations")
+	require.ErrorIs(t, login(within(t, 5*brief), " max_scram_iterations=2000000000"), context.DeadlineExceeded)
+}
+
 func TestEndlessMessagesEndWithTheGracePeriod(t *testing.T) {
 	flood := bytes.Repeat(script.Encode(
 		&pgproto3.NoticeResponse{Severity: "NOTICE", Code: "00000", Message: "again"},

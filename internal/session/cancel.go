@@ -59,10 +59,18 @@ func (x *Exchange) interrupt(cause error, delay time.Duration) {
 		return
 	}
 	go func() {
-		clean := x.s.cancelUntil(unsettled, delay)
+		end := func(error) {}
+		clean := x.s.cancelUntil(unsettled, delay, func() {
+			if onCancel := x.s.options.OnCancel; onCancel != nil {
+				end = onCancel(x.ctx)
+			}
+		})
+		var failure error
 		if !clean {
-			_ = x.s.Break(x.s.graceError())
+			failure = x.s.graceError()
+			_ = x.s.Break(failure)
 		}
+		end(failure)
 		close(i.done)
 		if !clean {
 			x.s.lastCancel()
@@ -77,7 +85,7 @@ func (x *Exchange) Interrupt(cause error) { x.interrupt(MayHaveRun(cause), abort
 
 // cancelUntil sends cancel requests until unsettled ends. It reports whether
 // that happened within the grace period, with every request accounted for.
-func (s *Session) cancelUntil(unsettled context.Context, delay time.Duration) bool {
+func (s *Session) cancelUntil(unsettled context.Context, delay time.Duration, beforeFirst func()) bool {
 	grace, stop := context.WithTimeout(context.Background(), s.options.CancelGracePeriod)
 	defer stop()
 	// A request that has not left yet is dropped when the statement ends.
@@ -92,6 +100,9 @@ func (s *Session) cancelUntil(unsettled context.Context, delay time.Duration) bo
 		case <-wanted.Done():
 			return unsettled.Err() != nil
 		case <-timer.C:
+		}
+		if repeat == firstRepeat {
+			beforeFirst()
 		}
 		if s.sendCancel(wanted, grace) == cancelInDoubt {
 			return false

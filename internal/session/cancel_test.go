@@ -49,6 +49,18 @@ func TestCancelDialsAreBounded(t *testing.T) {
 	assert.Empty(t, cancelGates.byAddress)
 }
 
+func TestOnCancelLearnsThatTheGracePeriodRanOut(t *testing.T) {
+	s, _ := pipeSession(t, func(context.Context) (net.Conn, error) { return nil, net.ErrClosed })
+	var ends []error
+	s.options.OnCancel = func(context.Context) func(error) { return func(err error) { ends = append(ends, err) } }
+	x, err := s.Begin(t.Context())
+	require.NoError(t, err)
+	x.Sync()
+	x.Interrupt(context.Canceled)
+	require.ErrorIs(t, x.Close(x.flush()), ErrClosed)
+	require.Equal(t, []error{s.graceError()}, ends)
+}
+
 func TestALargeWriteGetsPastAServerThatIsBlockedWriting(t *testing.T) {
 	s, server := pipeSession(t, func(context.Context) (net.Conn, error) { return nil, net.ErrClosed })
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)

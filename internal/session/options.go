@@ -57,6 +57,11 @@ type Options struct {
 	OnNotification     func(*Notification)
 	Types              *types.Registry
 	Tracer             *protocol.Tracer
+
+	// OnCancel is called, on a goroutine of the session's, before the first cancel
+	// request for an exchange. end then learns whether the session survived.
+	// Neither may block.
+	OnCancel func(ctx context.Context) (end func(error))
 }
 
 func (o Options) withDefaults() Options {
