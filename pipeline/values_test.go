@@ -134,3 +134,36 @@ func TestASettingChangedInAGroupCannotGarbleValues(t *testing.T) {
 	require.ErrorContains(t, scanNext(t, p, &s), "client_encoding")
 	require.ErrorContains(t, scanNext(t, p, &s), "client_encoding")
 }
+
+func TestALongRunTurnsToBinaryAndStoresTheSameValues(t *testing.T) {
+	const echo = "SELECT ROW($1::int4, $2::int8, $3::float8, $4::bool, $5::timestamptz, $6::text)::text"
+	zone := time.FixedZone("", 5*3600+30*60+7)
+	rows := [][]any{
+		{math.MinInt32, int64(math.MaxInt64), 0.1, true, time.Date(2024, 2, 29, 23, 59, 59, 999999999, zone), 1},
+		{int32(-1), 7, math.Copysign(0, -1), false, time.Date(1999, 1, 1, 0, 0, 0, 500, time.UTC), 2.5},
+		{nil, "8", math.NaN(), "t", time.Date(-43, 3, 15, 0, 0, 0, 1500, zone), true},
+		{0, nil, math.Inf(-1), nil, time.Time{}, "x"},
+		{0, 0, math.SmallestNonzeroFloat64, nil, time.Date(2001, 1, 1, 0, 0, 0, 2500, time.UTC), nil},
+	}
+	c, proxy := openWatched(t, pgtest.DSN(t))
+	var want []string
+	for _, args := range rows {
+		want = append(want, value[string](t, c, echo, args...))
+	}
+	p := start(t.Context(), t, c)
+	for range 40 {
+		queued(t, p.Query(echo, rows[0]...))
+	}
+	require.Len(t, outcomes(&p.Receiver), 40)
+	proxy.Record()
+	for i, args := range rows {
+		queued(t, p.Query(echo, args...))
+		var got string
+		require.NoError(t, scanNext(t, p, &got))
+		require.Equal(t, want[i], got)
+	}
+	sent, _ := proxy.Recorded()
+	require.NotContains(t, string(sent), "2147483648")
+	queued(t, p.Query(echo, int64(math.MaxInt32)+1, 0, 0, nil, nil, nil), p.Sync())
+	requireState(t, p.Close(), "22003")
+}

@@ -88,6 +88,7 @@ type Pipe struct {
 	stale        map[*statement]bool // whose remembered types proved wrong; guarded by mu
 	anyStale     atomic.Bool
 	load         atomic.Int64  // the weight of what is written and unanswered
+	typesDue     atomic.Int32  // descriptions that countRun asked for and that have not come
 	direct       atomic.Bool   // there is known to be no pooler
 	digitsLearnt atomic.Uint64 // the last pipeSender.digitsEra that the server answered for
 	work, room   chan struct{} // wake the receiver and the sender of a duplex pipe

@@ -40,7 +40,11 @@ func (p *Pipe) encode(t *pipeText, args []any) error {
 	c.args.reset()
 	s.known.hasParams = true
 	s.known.params = append(s.known.params[:0], make([]uint32, len(args))...)
+	sure := p.sureParams(t)
 	for i := range args {
+		if i < len(sure) && p.encodeBinary(sure[i], i, args) {
+			continue
+		}
 		s.known.params[i] = c.knownType(t.st, i)
 		err := c.encodeOne(p.x, &s.known, i, args)
 		if err != nil && s.known.params[i] == 0 && errors.Is(err, types.ErrNeedsType) {

@@ -46,6 +46,8 @@ type pipeReceiver struct {
 	lost     error // no more replies will come
 	lent     bool  // the caller may hold a row in the read buffer
 
+	polling, dry bool // do not wait for a reply; none had come
+
 	yield func() error // Pipe.yield, bound once
 }
 
@@ -127,7 +129,18 @@ func (p *Pipe) read(op *pipeOp, e *pipeEvent) {
 		p.start(op)
 	}
 	for {
-		typ, body, err := x.Receive()
+		var typ byte
+		var body []byte
+		var err error
+		if r.polling && e.err == nil { // an error in e would be lost by returning
+			typ, body, err = x.TryReceive()
+		} else {
+			typ, body, err = x.Receive()
+		}
+		if r.dry = typ == 0 && err == nil; r.dry {
+			e.part = noPart
+			return
+		}
 		if typ == 0 {
 			r.lost, e.err = err, err
 			return
@@ -275,15 +288,23 @@ func (p *Pipe) head(t *pipeText, e *pipeEvent) {
 func (p *Pipe) shelveAll() { p.shelveDownTo(0) }
 
 func (p *Pipe) shelveDownTo(load int64) {
+	p.keepLent()
+	for p.load.Load() > load {
+		p.shelveOne()
+	}
+}
+
+func (p *Pipe) shelveOne() {
+	var e pipeEvent
+	if p.pump(p.front(false), &e); e.part != noPart {
+		p.shelf.put(&e, p.c.session.Options())
+	}
+}
+
+func (p *Pipe) keepLent() {
 	if p.receive.lent && p.x != nil {
 		p.x.Keep()
 		p.receive.lent = false
-	}
-	var e pipeEvent
-	for p.load.Load() > load {
-		if p.pump(p.front(false), &e); e.part != noPart {
-			p.shelf.put(&e, p.c.session.Options())
-		}
 	}
 }
 

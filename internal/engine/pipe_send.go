@@ -190,6 +190,9 @@ func (p *Pipe) addQuery(t *pipeText, name string, args []any) error {
 	_ = x.Execute("", 0)
 	a.reset()
 	p.stage(op)
+	if len(args) > 0 {
+		p.countRun(t, name)
+	}
 	p.send.queued(t)
 	return nil
 }
@@ -329,6 +332,9 @@ func (p *Pipe) flush() error {
 		return p.stop(err)
 	}
 	s.wrote, s.unfinished = true, s.groupWorks
+	if !p.duplex && p.typesDue.Load() > 0 {
+		p.pollForTypes()
+	}
 	if p.load.Load() > pipeWindow {
 		return p.awaitLoad(pipeWindow / 2)
 	}

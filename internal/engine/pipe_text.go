@@ -34,6 +34,10 @@ type pipeText struct {
 	pinned []uint32 // and the types that were stated
 	schema uint64   // the pipeSender.schema that st's types hold for
 
+	runsEra uint64
+	runs    int
+	sure    *sureTypes
+
 	// The receiver's: what the last description said.
 	columns []protocol.Column
 }
