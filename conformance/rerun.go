@@ -1,0 +1,37 @@
+package conformance
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pqwire/pqwire/conninfo"
+)
+
+var secretKeywords = []string{"password", "sslpassword", "scram_client_key", "scram_server_key", "oauth_client_secret"}
+
+// rerun returns the shell command that runs check alone. It holds no secret.
+func (r *runner) rerun(check Check) string {
+	command := "pqwire conform"
+	if options, err := conninfo.Parse(r.DSN); err != nil || options.Garbled() {
+		command += ` --dsn "$DSN"`
+	} else if len(options) > 0 {
+		for _, keyword := range secretKeywords {
+			delete(options, keyword)
+		}
+		command += " --dsn " + shellQuote(options.Encode())
+	}
+	if r.Profile != Server {
+		command += " --profile " + string(r.Profile)
+	}
+	if r.Timeout != defaultTimeout {
+		command += fmt.Sprint(" --timeout ", r.Timeout)
+	}
+	if !slices.ContainsFunc(builtin(), func(c Check) bool { return c.script == check.script }) {
+		command += " --checks " + shellQuote(check.script.file)
+	}
+	return command + " --run " + shellQuote("^"+regexp.QuoteMeta(check.ID)+"$")
+}
+
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

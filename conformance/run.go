@@ -1,0 +1,198 @@
+package conformance
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// A Profile says what the product under test promises. A check that asks for
+// more is [Unsupported].
+type Profile string
+
+// The profiles, from the most promised to the least.
+const (
+	// Server promises all that PostgreSQL does.
+	Server Profile = "server"
+	// SessionPooler need not pass on every startup parameter, or a real process ID.
+	SessionPooler Profile = "session-pooler"
+	// TransactionPooler also need not keep session state between transactions.
+	TransactionPooler Profile = "transaction-pooler"
+)
+
+const (
+	defaultConnections = 4
+	defaultTimeout     = 10 * time.Second
+	// stopGrace lets running checks finish when a run is stopped, so that the
+	// clean-up does not race with their statements.
+	stopGrace = 2 * time.Second
+)
+
+// Config says what to test, and how.
+type Config struct {
+	// DSN is a libpq connection string. Its role must be able to create a schema.
+	DSN string
+	// Profile is Server if empty.
+	Profile Profile
+	// Checks are the checks to run; nil means all of [Checks].
+	Checks []Check
+	// Connections is the most connections open at once, 4 if zero. Checks run
+	// side by side within it, and one that needs more is Unsupported.
+	Connections int
+	// Timeout is the time limit of each check, 10 seconds if zero.
+	Timeout time.Duration
+	// OnResult, if not nil, is called as each check ends, one call at a time.
+	OnResult func(Result)
+}
+
+func (c *Config) complete() error {
+	c.Profile = cmp.Or(c.Profile, Server)
+	c.Connections = cmp.Or(c.Connections, defaultConnections)
+	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
+	if c.Checks == nil {
+		c.Checks = builtin()
+	}
+	switch {
+	case c.Profile != Server && c.Profile != SessionPooler && c.Profile != TransactionPooler:
+		return fmt.Errorf("unknown profile %q: want %s, %s or %s", c.Profile, Server, SessionPooler, TransactionPooler)
+	case c.Connections < 0 || c.Timeout < 0:
+		return errors.New("the number of connections and the time limit cannot be negative")
+	case len(c.Checks) == 0:
+		return errors.New("there are no checks to run")
+	}
+	seen := map[string]bool{}
+	for _, check := range c.Checks {
+		if check.script == nil {
+			return fmt.Errorf("check %q has no steps: checks come from Checks and Parse", check.ID)
+		}
+		if seen[check.ID] {
+			return fmt.Errorf("two checks are named %s", check.ID)
+		}
+		seen[check.ID] = true
+	}
+	return nil
+}
+
+// Run runs the checks in a scratch schema, and then removes it and the large
+// objects that they made, even if ctx has ended.
+//
+// The report is nil if the run could not start. An error beside a report says
+// that ctx ended first, or that the clean-up failed. Failed checks are not an
+// error here: see [Report.Err].
+func Run(ctx context.Context, config Config) (*Report, error) {
+	if err := config.complete(); err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	t, err := reach(ctx, config.DSN, config.Profile, config.Timeout)
+	if err != nil {
+		return nil, errors.Join(err, ctx.Err())
+	}
+	graced, stop := withGrace(ctx)
+	defer stop()
+	r := &runner{Config: config, target: t, scratch: newScratch(t, config.Timeout)}
+	if err := r.scratch.create(graced); err != nil {
+		return nil, err
+	}
+	report := &Report{Version: reportVersion, Profile: config.Profile, ServerVersion: printable(t.version)}
+	report.Checks = r.runAll(ctx, graced)
+	err = errors.Join(ctx.Err(), r.scratch.remove(ctx))
+	report.Seconds = seconds(began)
+	return report, err
+}
+
+// withGrace returns a context that ends stopGrace after ctx.
+func withGrace(ctx context.Context) (context.Context, func()) {
+	graced, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(stopGrace):
+			cancel()
+		case <-graced.Done():
+		}
+	})
+	return graced, func() { stop(); cancel() }
+}
+
+func seconds(since time.Time) float64 { return float64(time.Since(since).Milliseconds()) / 1000 }
+
+type runner struct {
+	Config
+	target  *target
+	scratch *scratch
+}
+
+// runAll starts checks until ctx ends, and runs them under graced.
+func (r *runner) runAll(ctx, graced context.Context) []Result {
+	var (
+		results = make([]Result, len(r.Checks))
+		slots   = make(chan struct{}, r.Connections)
+		running sync.WaitGroup
+		calling sync.Mutex
+	)
+	for i, check := range r.Checks {
+		// A check with several connections runs alone, so that a pooler hands
+		// the same server connections from one of its sessions to the other.
+		share := 1
+		if check.script.connections() > 1 {
+			share = r.Connections
+		}
+		for range share {
+			slots <- struct{}{}
+		}
+		running.Go(func() {
+			results[i] = Result{Check: check, Status: Error, Reason: reasonStopped}
+			if ctx.Err() == nil {
+				results[i], _ = r.runOne(graced, check)
+				if r.OnResult != nil {
+					calling.Lock()
+					r.OnResult(results[i])
+					calling.Unlock()
+				}
+			}
+			for range share {
+				<-slots
+			}
+		})
+	}
+	running.Wait()
+	return results
+}
+
+const reasonStopped = "the run was stopped"
+
+// runOne also returns the step at which the check stopped, if any.
+func (r *runner) runOne(ctx context.Context, check Check) (Result, *step) {
+	if reason := r.lacks(check.script); reason != "" {
+		return Result{Check: check, Status: Unsupported, Reason: reason}, nil
+	}
+	began := time.Now()
+	limited, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	trial := newTrial(limited, r.target)
+	trial.variables = r.scratch.variables()
+	at, err := trial.run(check.script)
+	trial.end()
+	if err != nil && ctx.Err() != nil {
+		return Result{Check: check, Status: Error, Reason: reasonStopped}, nil
+	}
+	result := trial.result(check, at, err)
+	result.Seconds = seconds(began)
+	if result.Status == Fail || result.Status == Error {
+		result.Rerun = r.rerun(check)
+	}
+	return result, at
+}
+
+func (r *runner) lacks(s *script) string {
+	for _, need := range s.needs {
+		if reason := needs[need](r.target); reason != "" {
+			return reason
+		}
+	}
+	n := s.connections()
+	return unless(n <= r.Connections, fmt.Sprintf("the check needs %d connections at once", n))
+}

@@ -1,0 +1,122 @@
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	schemaPrefix = "pqwire_conform_"
+	// objectList is the table that lists the run's large objects, which belong to no schema.
+	objectList = "large_objects"
+	// removeAttempts allows for a deadlock with a backend that is still dying.
+	removeAttempts = 3
+)
+
+// A scratch is the schema in which one run works. All SQL names it in full, as
+// search_path would not survive a transaction pooler.
+type scratch struct {
+	target  *target
+	timeout time.Duration
+	token   string
+	trials  atomic.Int64
+}
+
+func newScratch(t *target, timeout time.Duration) *scratch {
+	return &scratch{target: t, timeout: max(timeout, defaultTimeout), token: strings.ToLower(rand.Text()[:12])}
+}
+
+func (s *scratch) schema() string { return schemaPrefix + s.token }
+
+// variables returns the preset variables for one more trial.
+func (s *scratch) variables() variables {
+	name, startup := fmt.Sprintf("c%s_%d", s.token, s.trials.Add(1)), s.target.startupParameters()
+	return variables{
+		"schema": s.schema(), "name": name, "table": s.schema() + "." + name,
+		"user": startup["user"], "database": startup["database"],
+	}
+}
+
+func (s *scratch) withSession(ctx context.Context, use func(*session) error) error {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	r := newTrial(ctx, s.target)
+	defer r.end()
+	session, err := r.connect(defaultSession)
+	if err != nil {
+		return err
+	}
+	return use(session)
+}
+
+func (s *scratch) create(ctx context.Context) error {
+	mayExist := false
+	err := s.withSession(ctx, func(session *session) error {
+		_, err := session.query("CREATE SCHEMA " + s.schema())
+		var v *verdict
+		if mayExist = !errors.As(err, &v) || v.status == Fail; err == nil {
+			_, err = session.query(fmt.Sprintf("CREATE TABLE %s.%s (id bigint)", s.schema(), objectList))
+		}
+		return err
+	})
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("cannot create a scratch schema, for which the role needs CREATE on the database: %w", err)
+	if mayExist {
+		err = errors.Join(err, s.attempt(ctx, s.dropSchema))
+	}
+	return err
+}
+
+// remove drops the schema only once the large objects that it lists are gone,
+// so that a failure leaves enough to finish by hand.
+func (s *scratch) remove(ctx context.Context) error {
+	unlinked := false
+	return s.attempt(ctx, func(session *session) error {
+		if !unlinked {
+			if err := s.unlinkObjects(session); err != nil {
+				return err
+			}
+			unlinked = true
+		}
+		return s.dropSchema(session)
+	})
+}
+
+func (s *scratch) unlinkObjects(session *session) error {
+	list := s.schema() + "." + objectList
+	// Asking first spares a server that has no large objects.
+	row, err := session.query("SELECT count(*) FROM " + list)
+	if err != nil || row.text(0) == "0" {
+		return err
+	}
+	_, err = session.query("SELECT lo_unlink(oid) FROM pg_catalog.pg_largeobject_metadata WHERE oid::bigint IN (SELECT id FROM " + list + ")")
+	return err
+}
+
+func (s *scratch) dropSchema(session *session) error {
+	_, err := session.query("DROP SCHEMA IF EXISTS " + s.schema() + " CASCADE")
+	return err
+}
+
+// attempt runs a clean-up, whether or not ctx has ended.
+func (s *scratch) attempt(ctx context.Context, clean func(*session) error) (err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
+	defer cancel()
+	for range removeAttempts {
+		if err = s.withSession(ctx, clean); err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return fmt.Errorf("cannot clean up: unlink the large objects listed in %[1]s.%[2]s, then DROP SCHEMA %[1]s CASCADE: %[3]w",
+		s.schema(), objectList, err)
+}

@@ -1,0 +1,162 @@
+package conformance
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/transport"
+)
+
+// A target is the server under test. It does not change once reach returns it.
+type target struct {
+	profile   Profile
+	options   conninfo.Options
+	address   transport.Address
+	transport transport.Settings
+	auth      auth.Settings
+
+	// What the first login showed.
+	encrypted  bool
+	method     string
+	mechanisms string
+	version    string
+	major      int
+	encoding   string
+}
+
+// needs holds what a check can need. Each returns why it is lacking, or "".
+var needs = map[string]func(*target) string{
+	"server": func(t *target) string {
+		return unless(t.profile == Server, "a pooler need not pass this on")
+	},
+	"session": func(t *target) string {
+		return unless(t.profile != TransactionPooler, "a transaction pooler keeps no session state")
+	},
+	"tls": func(t *target) string { return unless(t.encrypted, "the connection does not use TLS") },
+	"password": func(t *target) string {
+		asks := t.method == auth.MethodSCRAM || t.method == auth.MethodMD5 || t.method == auth.MethodPassword
+		return unless(asks, "the server asks for no password")
+	},
+	"scram":     loginBy(auth.MethodSCRAM),
+	"md5":       loginBy(auth.MethodMD5),
+	"cleartext": loginBy(auth.MethodPassword),
+	"channel-binding": func(t *target) string {
+		return unless(t.encrypted && strings.Contains(t.mechanisms, "SCRAM-SHA-256-PLUS"), "the server offers no channel binding")
+	},
+	"utf8": func(t *target) string { return unless(t.encoding == "UTF8", "the database's encoding is not UTF8") },
+}
+
+func loginBy(method string) func(*target) string {
+	return func(t *target) string { return unless(t.method == method, "the login is not by "+method) }
+}
+
+func unless(met bool, reason string) string {
+	if met {
+		return ""
+	}
+	return reason
+}
+
+// reach logs in to the first of dsn's hosts that allows it. All checks then go
+// to that address, with TLS exactly if this login had it.
+func reach(ctx context.Context, dsn string, profile Profile, timeout time.Duration) (*target, error) {
+	options, err := conninfo.Parse(dsn)
+	if err != nil {
+		return nil, err
+	}
+	if options, err = options.Complete(nil); err != nil {
+		return nil, err
+	}
+	t := &target{profile: profile, options: options}
+	if err := t.tryHosts(ctx, timeout); err != nil {
+		return nil, errors.New(options.Redact(err.Error()))
+	}
+	return t, nil
+}
+
+func (t *target) tryHosts(ctx context.Context, timeout time.Duration) error {
+	entries, entriesErr := t.options.Hosts()
+	hosts, hostsErr := transport.ParseHosts(t.options)
+	settings, settingsErr := transport.ParseSettings(t.options)
+	credentials, credentialsErr := auth.ParseSettings(t.options)
+	if err := cmp.Or(entriesErr, hostsErr, settingsErr, credentialsErr); err != nil {
+		return err
+	}
+	t.transport, t.auth = *settings, *credentials
+	if err := cmp.Or(t.transport.Validate(), t.auth.Validate()); err != nil {
+		return err
+	}
+	var failures []error
+	for i, host := range hosts {
+		password, _ := t.options.Password(entries[i])
+		t.auth.Password = func(context.Context) (string, error) { return password, nil }
+		lookup, cancel := context.WithTimeout(ctx, timeout)
+		addresses, err := t.transport.Resolve(lookup, host)
+		cancel()
+		failures = append(failures, err)
+		for _, t.address = range addresses {
+			if err = t.probe(ctx, timeout); err == nil {
+				return nil
+			}
+			failures = append(failures, fmt.Errorf("cannot log in at %s: %w", t.address.Address, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+var leadingNumber = regexp.MustCompile(`^\d{1,3}`)
+
+// newestMajor is assumed of a server that reports no version.
+const newestMajor = 18
+
+func (t *target) probe(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	r := newTrial(ctx, t)
+	defer r.end()
+	_, err := t.transport.Connect(ctx, t.address, func(link *transport.Link) error {
+		s := r.attach(defaultSession, link)
+		if err := s.start(nil); err != nil {
+			if s.method == "" {
+				return &transport.RefusedError{Err: err}
+			}
+			return err
+		}
+		t.encrypted, t.method, t.mechanisms = link.TLS != nil, s.method, s.mechanisms
+		t.version, t.encoding = s.parameters["server_version"], s.parameters["server_encoding"]
+		t.major, _ = strconv.Atoi(leadingNumber.FindString(t.version))
+		t.major = cmp.Or(t.major, newestMajor)
+		return nil
+	})
+	return err
+}
+
+// settings returns the transport's settings with no room for a fallback.
+func (t *target) settings(encrypted bool) *transport.Settings {
+	s := t.transport
+	if !encrypted {
+		s.Mode = transport.ModeDisable
+	} else if s.Mode != transport.ModeVerifyCA && s.Mode != transport.ModeVerifyFull {
+		s.Mode = transport.ModeRequire
+	}
+	return &s
+}
+
+// startupParameters returns what a StartupMessage holds unless a check says otherwise.
+func (t *target) startupParameters() map[string]string {
+	return map[string]string{
+		"user":             t.auth.User,
+		"database":         cmp.Or(t.options["dbname"], t.auth.User),
+		"options":          t.options["options"],
+		"application_name": cmp.Or(t.options["application_name"], "pqwire conform"),
+		"client_encoding":  "UTF8",
+	}
+}

@@ -1,0 +1,180 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+const (
+	// A transcript keeps its beginning and its end.
+	transcriptHead = 20
+	transcriptTail = 40
+	// farewellLimit bounds the closing of a check's connections.
+	farewellLimit = time.Second
+)
+
+// A trial is one run of one check.
+type trial struct {
+	ctx       context.Context // ends at the time limit
+	target    *target
+	variables variables
+	sessions  map[string]*session
+	opened    []*session // in order, and with those that have been replaced
+
+	transcript []string
+	omitted    int
+}
+
+func newTrial(ctx context.Context, t *target) *trial {
+	return &trial{ctx: ctx, target: t, variables: variables{}, sessions: map[string]*session{}}
+}
+
+// A verdict ends a check with a status other than Pass.
+type verdict struct {
+	status    Status
+	want, got string // of a failure
+	reason    string // of anything else
+}
+
+func (v *verdict) Error() string {
+	if v.reason != "" {
+		return v.reason
+	}
+	return fmt.Sprintf("expected %s, got %s", v.want, v.got)
+}
+
+func differs(want string, got message) *verdict {
+	if got.name == "ErrorResponse" && got.text(0) == codeNotSupported {
+		return &verdict{status: Unsupported, reason: "the server answered " + got.String()}
+	}
+	return &verdict{status: Fail, want: want, got: got.String()}
+}
+
+// refused is the verdict on an error from SQL that only prepares the ground.
+func refused(m message) *verdict {
+	if m.text(0) == codeNoPrivilege {
+		return &verdict{status: Unsupported, reason: "the role lacks a privilege: " + m.String()}
+	}
+	return &verdict{status: Error, reason: m.String()}
+}
+
+func (r *trial) record(session, line string) {
+	if session != defaultSession {
+		line = session + ": " + line
+	}
+	if len(r.transcript) == transcriptHead+transcriptTail {
+		r.transcript = append(r.transcript[:transcriptHead], r.transcript[transcriptHead+1:]...)
+		r.omitted++
+	}
+	r.transcript = append(r.transcript, line)
+}
+
+// run plays the script, and returns the step at which it stopped, if any.
+func (r *trial) run(script *script) (*step, error) {
+	asserted := false
+	for i := range script.steps {
+		step := &script.steps[i]
+		if r.target.major < step.since || r.target.major > step.until {
+			continue
+		}
+		if err := r.perform(step); err != nil {
+			return step, err
+		}
+		asserted = asserted || verbs[step.verb].asserts
+	}
+	if !asserted {
+		return nil, &verdict{status: Unsupported, reason: fmt.Sprintf("the check expects nothing of version %d", r.target.major)}
+	}
+	for _, s := range r.opened {
+		if err := s.inStep(); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+func (r *trial) perform(step *step) (err error) {
+	v, s := verbs[step.verb], r.sessions[step.session]
+	switch {
+	case v.opens != nil:
+		s, err = r.dial(step.session, v.opens(r.target))
+	case s == nil:
+		mark, omitted := len(r.transcript), r.omitted
+		if s, err = r.connect(step.session); err == nil && omitted == r.omitted {
+			r.transcript = r.transcript[:mark] // an ordinary login is of no interest
+		}
+	}
+	if err != nil || v.run == nil {
+		return err
+	}
+	return v.run(s, step)
+}
+
+// inStep shows that the server owes nothing and has sent nothing too much: the
+// next replies must be those to one more query.
+func (s *session) inStep() error {
+	if s.closed || s.status == "" {
+		return nil
+	}
+	sql, replies := "ROLLBACK", []clause{literal("CommandComplete")}
+	if s.status == "I" {
+		sql, replies = "SELECT 'in step'", []clause{literal("RowDescription"), literal("DataRow", "in step"), literal("CommandComplete")}
+	}
+	s.split = 0
+	if err := s.send(newMessage("Query", sql)); err != nil {
+		return err
+	}
+	for _, c := range append(replies, literal("ReadyForQuery", "I")) {
+		if err := s.expect(c); err != nil {
+			return err
+		}
+	}
+	return s.unnotified(nil)
+}
+
+// end closes every connection.
+func (r *trial) end() {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), farewellLimit)
+	defer cancel()
+	for _, s := range r.opened {
+		if !s.closed && !s.busy && s.status != "" {
+			// Waiting for the server to close keeps the run within its share of connections.
+			stop := context.AfterFunc(ctx, func() { _ = s.link.Socket.Close() })
+			terminate, _ := encode(newMessage("Terminate"))
+			s.write(terminate)
+			_, _ = io.Copy(io.Discard, s.reader)
+			stop()
+			s.busy = false
+		}
+		s.abandon(ctx)
+	}
+}
+
+// result reports how the trial of check ended.
+func (r *trial) result(check Check, at *step, err error) Result {
+	result := Result{Check: check, Status: Pass}
+	if err == nil {
+		return result
+	}
+	v := &verdict{status: Error, reason: err.Error()}
+	errors.As(err, &v)
+	result.Status, result.Reason = v.status, printable(v.Error())
+	if v.status == Unsupported {
+		return result
+	}
+	result.Expected, result.Got = printable(v.want), printable(v.got)
+	result.Step = "after the last step"
+	if at != nil {
+		result.Step = fmt.Sprintf("%s:%d: %s", check.script.file, at.line, clip(at.text, maxLine))
+	}
+	for i, line := range r.transcript {
+		if i == transcriptHead && r.omitted > 0 {
+			result.Transcript = append(result.Transcript, fmt.Sprintf("(%d more)", r.omitted))
+		}
+		result.Transcript = append(result.Transcript, line)
+	}
+	return result
+}
