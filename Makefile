@@ -12,7 +12,7 @@ MODULES = $(patsubst %/go.mod,%,$(shell find . \( -name '.?*' -o -name testdata 
 # Go's test cache cannot see which server a test ran against.
 GOTEST = go test -count=1
 
-.PHONY: help demo test test-all compat bench lint tools test-tools
+.PHONY: help demo test test-all compat bench lint api tools test-tools
 
 help:
 	@echo 'make demo       tour the driver on a throwaway server, or on yours with DSN=...'
@@ -20,7 +20,8 @@ help:
 	@echo 'make test-all   run the short tests on PostgreSQL $(VERSIONS)'
 	@echo 'make compat     test the other modules: against libpq 18, lib/pq and real applications'
 	@echo 'make bench      benchmark beside libpq, pgx and lib/pq; choose with BENCH=regexp'
-	@echo 'make lint       run golangci-lint and go vet, and build for $(PLATFORMS)'
+	@echo 'make lint       run golangci-lint and go vet, check api.txt, and build for $(PLATFORMS)'
+	@echo 'make api        add new exported names to api.txt'
 	@echo 'make tools      install all that the targets above need'
 	@echo 'Narrow the tests with PACKAGES=./conn TESTFLAGS="-run Cancel -v".'
 
@@ -61,11 +62,15 @@ lint:
 		echo "lint $$module"; \
 		(cd $$module && "$(CURDIR)/scripts/with-libpq" sh -c 'go vet ./... && "$$0" run ./...' "$$linter") || failed="$$failed $$module"; \
 	done; \
+	echo 'check api.txt'; go run ./internal/cmd/apilist || failed="$$failed api.txt"; \
 	for platform in $(PLATFORMS); do \
 		echo "build $$platform"; \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./... || failed="$$failed $$platform"; \
 	done; \
 	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
+
+api:
+	@go run ./internal/cmd/apilist -update
 
 tools: test-tools
 	@for version in $(VERSIONS); do scripts/tool postgres $$version || exit 1; done
