@@ -6,18 +6,12 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/internal/engine"
-	"github.com/pqwire/pqwire/internal/session"
-	"github.com/pqwire/pqwire/tracing"
 )
 
 // A Conn is one session with a server. It serves one goroutine at a time, and a
 // second gets [ErrBusy]; only Cancel, Close and the methods that report state
 // may be called from others.
 type Conn engine.Conn
-
-func newConn(e session.Established, options session.Options, origin session.Origin, tracer tracing.Tracer) *Conn {
-	return (*Conn)(engine.New(session.New(e, options), origin, tracer))
-}
 
 func (c *Conn) engine() *engine.Conn { return (*engine.Conn)(c) }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pqwire/pqwire/conninfo"
 	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/transport"
 	"github.com/pqwire/pqwire/protocol"
@@ -196,7 +197,7 @@ func (d *dialing) open(ctx context.Context, host Host, addr transport.Address) (
 		Replication:        c.replicates(),
 		TargetSessionAttrs: string(c.TargetSessionAttrs),
 	}
-	return newConn(established, d.sessionOptions(), origin, c.Tracer), nil
+	return (*Conn)(engine.New(established, d.sessionOptions(), origin, c.Tracer)), nil
 }
 
 var errOAuthDiscovered = errors.New("the server named its OAuth issuer")

@@ -32,6 +32,8 @@ var steps = []step{
 	{"Point at an error", (*tour).syntaxError},
 	{"Use database/sql", (*tour).databaseSQL},
 	{"Miss a deadline", (*tour).deadline},
+	{"Call by fastpath", (*tour).fastpath},
+	{"Store a large object", (*tour).largeObject},
 	{"Load rows with COPY", (*tour).copyRows},
 	{"Pipeline a batch", (*tour).batch},
 	{"Share a pool", (*tour).sharedPool},

@@ -39,9 +39,13 @@ type Conn struct {
 	description protocol.RowDescription
 }
 
-// New returns the Conn for a session.
-func New(s *session.Session, origin session.Origin, tracer tracing.Tracer) *Conn {
-	c := &Conn{session: s, origin: origin, tracer: tracer}
+// New takes over a connection that has finished startup.
+func New(e session.Established, options session.Options, origin session.Origin, tracer tracing.Tracer) *Conn {
+	c := &Conn{origin: origin, tracer: tracer}
+	if tracer != nil {
+		options.OnCancel = c.traceCancel
+	}
+	c.session = session.New(e, options)
 	c.facts.targetChecked.Store(monotonic())
 	return c
 }

@@ -32,3 +32,8 @@ func (s *Span) End(tag CommandTag, err error) error {
 	}
 	return err
 }
+
+func (c *Conn) traceCancel(ctx context.Context) (end func(error)) {
+	span := c.Trace(ctx, tracing.Cancel, "", nil)
+	return func(err error) { _ = span.End("", err) }
+}
