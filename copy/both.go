@@ -132,10 +132,9 @@ func (s *Stream) Close() error {
 		s.enter()
 		s.x.Keep()
 		err := s.receiveErr
-		switch err { //nolint:errorlint // io.EOF is set above, bare
-		case nil:
+		if err == nil {
 			err = s.x.Err()
-		case io.EOF:
+		} else if errors.Is(err, io.EOF) {
 			err = nil
 		}
 		s.closeErr = end(s.c, s.x, s.command, err)

@@ -55,12 +55,11 @@ func requireNothingStored(t testing.TB, c *conn.Conn) {
 	require.Zero(t, value[int](t, c, countItems))
 }
 
-func requireState(t testing.TB, err error, sqlState string) *conn.Error {
+func requireState(t testing.TB, err error, sqlState string) {
 	t.Helper()
 	var e *conn.Error
 	require.ErrorAs(t, err, &e)
 	require.Equal(t, sqlState, e.Code, "%v", err)
-	return e
 }
 
 func requireLine(t testing.TB, err error, line int64, column string) {

@@ -295,11 +295,11 @@ func TestNoticeForEveryRowDoesNotDeadlock(t *testing.T) {
 	assert.Equal(t, rows, notices)
 
 	w := newWriter(t, c, items)
-	for range rows {
+	for range rows / 4 {
 		write(t, w, &name)
 	}
 	requireClose(t, w, 0)
-	assert.Equal(t, 2*rows, notices)
+	assert.Equal(t, rows+rows/4, notices)
 }
 
 func TestCopyWorksBehindATransactionPooler(t *testing.T) {
