@@ -86,7 +86,7 @@ func (u *upload) stream() error {
 		}
 		if readErr != nil && readErr != io.EOF { //nolint:errorlint // a wrapped EOF is a failure, as for io.Copy
 			u.readFailed = true
-			return fmt.Errorf("reading the data for COPY: %w", readErr)
+			return fmt.Errorf("reading the data for COPY: %w", session.MayHaveRun(readErr))
 		}
 		if u.filled += n; readErr != nil {
 			return nil

@@ -90,8 +90,11 @@ func (d *download) stream() error {
 		}
 		if rows++; len(body) > cap(d.buffer) {
 			err = d.deliver(body, rows)
-		} else if d.buffer = append(d.buffer, body...); !d.x.Buffered() {
-			err = d.deliver(d.buffer, rows)
+		} else {
+			buffer, gathered, more := d.x.GatherCopyData(append(d.buffer, body...))
+			if d.buffer, rows = buffer, rows+gathered; !more {
+				err = d.deliver(d.buffer, rows)
+			}
 		}
 		if err != nil {
 			return err
@@ -113,7 +116,7 @@ func (d *download) deliver(data []byte, rows int64) error {
 	}
 	if writeErr != nil {
 		d.writeFailed = true
-		return fmt.Errorf("writing the data of COPY: %w", writeErr)
+		return fmt.Errorf("writing the data of COPY: %w", session.MayHaveRun(writeErr))
 	}
 	d.buffer = d.buffer[:0]
 	d.delivered = Progress{Bytes: d.delivered.Bytes + int64(n), Rows: rows}

@@ -73,6 +73,7 @@ func TestStreamsRoundTripInEveryFormat(t *testing.T) {
 		require.NoError(t, err)
 		assert.EqualValues(t, 5001, rows)
 		assert.EqualValues(t, data.Len(), got.Bytes)
+		assert.InDelta(t, rows, got.Rows, 1)
 
 		s.Table = target
 		reports := 0

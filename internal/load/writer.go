@@ -125,7 +125,7 @@ func (w *Writer) write(values []any) error {
 		return w.fail(err)
 	}
 	if err != nil {
-		return w.fail(&LineError{Line: w.before + w.rows + 1, Column: column, Err: err})
+		return w.fail(&LineError{Line: w.before + w.rows + 1, Column: column, Err: session.MayHaveRun(err)})
 	}
 	if binary != w.binary {
 		if err := w.endStretch(false); err != nil {
