@@ -13,24 +13,24 @@ import (
 )
 
 const (
-	readingsIn   = "COPY readings FROM STDIN"
-	readingBatch = 100
+	measurementsIn   = "COPY measurements FROM STDIN"
+	measurementBatch = 100
 )
 
-var readingsTable = pgcopy.Table{Name: "readings", Columns: []string{"id", "sensor", "label", "taken", "value", "valid"}}
+var measurementsTable = pgcopy.Table{Name: "measurements", Columns: []string{"id", "sensor", "label", "taken", "value", "valid"}}
 
 func init() {
 	register(Workload{
 		Name:  "copy/rows",
 		About: "Rows of int4, int8, text, timestamptz, float8 and bool, from Go values into an unlogged table.",
 		Unit:  "row", N: 500_000,
-		Setup: createReadings, Reset: emptyReadings, Check: checkReadings,
+		Setup: createMeasurements, Reset: emptyMeasurements, Check: checkMeasurements,
 		Contenders: []Contender{
-			using("pqwire", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error { return writeReadings(ctx, c, 0, e.N, e.N) }),
-			using("pqwire, values not pointers", (*Env).Native, writeReadingValues),
-			using("pqwire, database/sql", (*Env).DB, execReadings),
-			using("pgx", (*Env).Pgx, func(ctx context.Context, e *Env, c *pgx.Conn) error { return copyReadingsPgx(ctx, c, 0, e.N) }),
-			using("lib/pq", (*Env).PqDB, execReadings),
+			using("pqwire", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error { return writeMeasurements(ctx, c, 0, e.N, e.N) }),
+			using("pqwire, values not pointers", (*Env).Native, writeMeasurementValues),
+			using("pqwire, database/sql", (*Env).DB, execMeasurements),
+			using("pgx", (*Env).Pgx, func(ctx context.Context, e *Env, c *pgx.Conn) error { return copyMeasurementsPgx(ctx, c, 0, e.N) }),
+			using("lib/pq", (*Env).PqDB, execMeasurements),
 		},
 		Targets: []Target{
 			{Of: "pqwire", Peer: "pgx", Speedup: 1},
@@ -41,20 +41,20 @@ func init() {
 	})
 
 	ownPerBatch := using("pqwire, a COPY per batch", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error {
-		return inBatches(e.N, func(from, to int) error { return writeReadings(ctx, c, from, to, readingBatch) })
+		return inBatches(e.N, func(from, to int) error { return writeMeasurements(ctx, c, from, to, measurementBatch) })
 	})
 	pgxPerBatch := using("pgx, a COPY per batch", (*Env).Pgx, func(ctx context.Context, e *Env, c *pgx.Conn) error {
-		return inBatches(e.N, func(from, to int) error { return copyReadingsPgx(ctx, c, from, to) })
+		return inBatches(e.N, func(from, to int) error { return copyMeasurementsPgx(ctx, c, from, to) })
 	})
 	ownPerBatch.Divisor, pgxPerBatch.Divisor = 100, 100
 	register(Workload{
 		Name:  "copy/batches",
 		About: "The same rows in batches of 100, each sent before the next is made.",
 		Unit:  "row", N: 1_000_000,
-		Setup: createReadings, Reset: emptyReadings, Check: checkReadings,
+		Setup: createMeasurements, Reset: emptyMeasurements, Check: checkMeasurements,
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error {
-				return writeReadings(ctx, c, 0, e.N, readingBatch)
+				return writeMeasurements(ctx, c, 0, e.N, measurementBatch)
 			}),
 			ownPerBatch, pgxPerBatch,
 		},
@@ -65,7 +65,7 @@ func init() {
 	})
 }
 
-type reading struct {
+type measurement struct {
 	id     int32
 	sensor int64
 	label  string
@@ -74,43 +74,43 @@ type reading struct {
 	valid  bool
 }
 
-var readingLabels = [...]string{"boiler inlet 001", "boiler outlet 02", "pump housing 003", "cooling tower 04"}
+var measurementLabels = [...]string{"boiler inlet 001", "boiler outlet 02", "pump housing 003", "cooling tower 04"}
 
-func (r *reading) set(i int) {
-	*r = reading{
-		id: int32(i), sensor: 1_000_003 * int64(i), label: readingLabels[i%len(readingLabels)],
+func (r *measurement) set(i int) {
+	*r = measurement{
+		id: int32(i), sensor: 1_000_003 * int64(i), label: measurementLabels[i%len(measurementLabels)],
 		taken: time.Unix(1_700_000_000+int64(i), 123_456_000).UTC(), value: float64(i) / 7, valid: i%2 == 0,
 	}
 }
 
-func createReadings(e *Env) error {
-	return e.Exec(`CREATE UNLOGGED TABLE readings (id int4, sensor int8, label text, taken timestamptz, value float8, valid bool)
+func createMeasurements(e *Env) error {
+	return e.Exec(`CREATE UNLOGGED TABLE measurements (id int4, sensor int8, label text, taken timestamptz, value float8, valid bool)
 		WITH (autovacuum_enabled = off)`)
 }
 
-func emptyReadings(e *Env) error { return e.Exec("TRUNCATE readings") }
+func emptyMeasurements(e *Env) error { return e.Exec("TRUNCATE measurements") }
 
-func checkReadings(e *Env) error {
-	return e.Expect(int64(e.N), `SELECT count(*) FROM readings WHERE sensor = 1000003 * id::int8 AND length(label) = 16
+func checkMeasurements(e *Env) error {
+	return e.Expect(int64(e.N), `SELECT count(*) FROM measurements WHERE sensor = 1000003 * id::int8 AND length(label) = 16
 		AND taken = timestamptz '2023-11-14 22:13:20.123456Z' + id * interval '1 s' AND value = id::float8 / 7 AND valid = (id % 2 = 0)`)
 }
 
 func inBatches(n int, load func(from, to int) error) error {
-	for from := 0; from < n; from += readingBatch {
-		if err := load(from, min(from+readingBatch, n)); err != nil {
+	for from := 0; from < n; from += measurementBatch {
+		if err := load(from, min(from+measurementBatch, n)); err != nil {
 			return fmt.Errorf("batch at row %d: %w", from, err)
 		}
 	}
 	return nil
 }
 
-func writeReadings(ctx context.Context, c *conn.Conn, from, to, batch int) error {
-	w, err := pgcopy.NewWriter(ctx, c, readingsTable)
+func writeMeasurements(ctx context.Context, c *conn.Conn, from, to, batch int) error {
+	w, err := pgcopy.NewWriter(ctx, c, measurementsTable)
 	if err != nil {
 		return err
 	}
 	defer w.Abort()
-	var r reading
+	var r measurement
 	for ; from < to; from += batch {
 		for i := from; i < min(from+batch, to); i++ {
 			r.set(i)
@@ -126,13 +126,13 @@ func writeReadings(ctx context.Context, c *conn.Conn, from, to, batch int) error
 	return err
 }
 
-func writeReadingValues(ctx context.Context, e *Env, c *conn.Conn) error {
-	w, err := pgcopy.NewWriter(ctx, c, readingsTable)
+func writeMeasurementValues(ctx context.Context, e *Env, c *conn.Conn) error {
+	w, err := pgcopy.NewWriter(ctx, c, measurementsTable)
 	if err != nil {
 		return err
 	}
 	defer w.Abort()
-	var r reading
+	var r measurement
 	for i := range e.N {
 		r.set(i)
 		if err := w.Write(r.id, r.sensor, r.label, r.taken, r.value, r.valid); err != nil {
@@ -143,29 +143,29 @@ func writeReadingValues(ctx context.Context, e *Env, c *conn.Conn) error {
 	return err
 }
 
-func copyReadingsPgx(ctx context.Context, c *pgx.Conn, from, to int) error {
-	var r reading
+func copyMeasurementsPgx(ctx context.Context, c *pgx.Conn, from, to int) error {
+	var r measurement
 	var row []any
 	source := pgx.CopyFromSlice(to-from, func(i int) ([]any, error) {
 		r.set(from + i)
 		row = append(row[:0], r.id, r.sensor, r.label, r.taken, r.value, r.valid)
 		return row, nil
 	})
-	_, err := c.CopyFrom(ctx, pgx.Identifier{readingsTable.Name}, readingsTable.Columns, source)
+	_, err := c.CopyFrom(ctx, pgx.Identifier{measurementsTable.Name}, measurementsTable.Columns, source)
 	return err
 }
 
-func execReadings(ctx context.Context, e *Env, db *sql.DB) error {
+func execMeasurements(ctx context.Context, e *Env, db *sql.DB) error {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback()
-	stmt, err := tx.Prepare(readingsIn)
+	stmt, err := tx.Prepare(measurementsIn)
 	if err != nil {
 		return err
 	}
-	var r reading
+	var r measurement
 	for i := range e.N {
 		r.set(i)
 		if _, err := stmt.Exec(r.id, r.sensor, r.label, r.taken, r.value, r.valid); err != nil {

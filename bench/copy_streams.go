@@ -43,24 +43,24 @@ import (
 	pgcopy "github.com/pqwire/pqwire/copy"
 )
 
-const readingsOut = "COPY readings TO STDOUT"
+const measurementsOut = "COPY measurements TO STDOUT"
 
-// readingsText is a round's rows in the text format.
-var readingsText []byte
+// measurementsText is a round's rows in the text format.
+var measurementsText []byte
 
 func init() {
 	noSlower := []Target{{Of: "pqwire", Peer: "pgx", Speedup: 1}, {Of: "pqwire", Peer: "libpq", Speedup: 1}}
 	register(Workload{
 		Name: "copy/in", About: "The same rows as text, from memory into an unlogged table.",
 		Unit: "row", N: 300_000,
-		Setup: fillReadings, Reset: emptyReadings, Check: checkReadings,
+		Setup: fillMeasurements, Reset: emptyMeasurements, Check: checkMeasurements,
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, func(ctx context.Context, _ *Env, c *conn.Conn) error {
-				_, err := pgcopy.From(ctx, c, readingsIn, bytes.NewReader(readingsText))
+				_, err := pgcopy.From(ctx, c, measurementsIn, bytes.NewReader(measurementsText))
 				return err
 			}),
 			using("pgx", (*Env).Pgx, func(ctx context.Context, _ *Env, c *pgx.Conn) error {
-				_, err := c.PgConn().CopyFrom(ctx, bytes.NewReader(readingsText), readingsIn)
+				_, err := c.PgConn().CopyFrom(ctx, bytes.NewReader(measurementsText), measurementsIn)
 				return err
 			}),
 			using("libpq", (*Env).Libpq, copyInLibpq),
@@ -70,16 +70,16 @@ func init() {
 	register(Workload{
 		Name: "copy/out", About: "The same rows as text, from a table to a writer that counts them.",
 		Unit: "row", N: 300_000,
-		Setup: fillReadings,
+		Setup: fillMeasurements,
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, func(ctx context.Context, _ *Env, c *conn.Conn) error {
 				var size copiedBytes
-				_, err := pgcopy.To(ctx, c, readingsOut, &size)
+				_, err := pgcopy.To(ctx, c, measurementsOut, &size)
 				return size.check(err)
 			}),
 			using("pgx", (*Env).Pgx, func(ctx context.Context, _ *Env, c *pgx.Conn) error {
 				var size copiedBytes
-				_, err := c.PgConn().CopyTo(ctx, &size, readingsOut)
+				_, err := c.PgConn().CopyTo(ctx, &size, measurementsOut)
 				return size.check(err)
 			}),
 			using("libpq", (*Env).Libpq, copyOutLibpq),
@@ -88,16 +88,16 @@ func init() {
 	})
 }
 
-func fillReadings(e *Env) error {
-	if err := createReadings(e); err != nil {
+func fillMeasurements(e *Env) error {
+	if err := createMeasurements(e); err != nil {
 		return err
 	}
-	if err := writeReadings(e.Ctx, e.Admin, 0, e.N, e.N); err != nil {
+	if err := writeMeasurements(e.Ctx, e.Admin, 0, e.N, e.N); err != nil {
 		return err
 	}
 	var text bytes.Buffer
-	_, err := pgcopy.To(e.Ctx, e.Admin, readingsOut, &text)
-	readingsText = text.Bytes()
+	_, err := pgcopy.To(e.Ctx, e.Admin, measurementsOut, &text)
+	measurementsText = text.Bytes()
 	return err
 }
 
@@ -109,24 +109,24 @@ func (n *copiedBytes) Write(p []byte) (int, error) {
 }
 
 func (n *copiedBytes) check(err error) error {
-	if err == nil && int(*n) != len(readingsText) {
-		return fmt.Errorf("wrong result: %d bytes, want %d", *n, len(readingsText))
+	if err == nil && int(*n) != len(measurementsText) {
+		return fmt.Errorf("wrong result: %d bytes, want %d", *n, len(measurementsText))
 	}
 	return err
 }
 
 func copyInLibpq(_ context.Context, _ *Env, c *libpq.Conn) error {
-	if _, err := c.Exec(readingsIn); err != nil {
+	if _, err := c.Exec(measurementsIn); err != nil {
 		return err
 	}
-	if C.copy_in_loop((*C.PGconn)(c.PGconn()), (*C.char)(unsafe.Pointer(&readingsText[0])), C.longlong(len(readingsText))) == 0 {
+	if C.copy_in_loop((*C.PGconn)(c.PGconn()), (*C.char)(unsafe.Pointer(&measurementsText[0])), C.longlong(len(measurementsText))) == 0 {
 		return c.Err()
 	}
 	return nil
 }
 
 func copyOutLibpq(_ context.Context, _ *Env, c *libpq.Conn) error {
-	if _, err := c.Exec(readingsOut); err != nil {
+	if _, err := c.Exec(measurementsOut); err != nil {
 		return err
 	}
 	size := copiedBytes(C.copy_out_loop((*C.PGconn)(c.PGconn())))
