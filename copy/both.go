@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -20,6 +21,7 @@ type Stream struct {
 	c       *conn.Conn
 	x       *session.Exchange
 	command string
+	span    engine.Span
 
 	sendMu     sync.Mutex
 	sendClosed bool // guarded by sendMu
@@ -38,15 +40,16 @@ type Stream struct {
 // connection made with replication=true or replication=database. ctx governs
 // the Stream until it is closed, and till then c can do nothing else.
 func Both(ctx context.Context, c *conn.Conn, command string) (*Stream, error) {
+	span := trace(ctx, c, command)
 	x, err := borrow(ctx, c, command, both)
 	if err != nil {
-		return nil, err
+		return nil, span.End("", err)
 	}
 	if err := startSimple(x, command, both); err != nil {
-		return nil, end(c, x, command, err)
+		return nil, span.End("", end(c, x, command, err))
 	}
 	x.Park()
-	return &Stream{c: c, x: x, command: command}, nil
+	return &Stream{c: c, x: x, command: command, span: span}, nil
 }
 
 func (s *Stream) enter() {
@@ -137,7 +140,7 @@ func (s *Stream) Close() error {
 		} else if errors.Is(err, io.EOF) {
 			err = nil
 		}
-		s.closeErr = end(s.c, s.x, s.command, err)
+		s.closeErr = s.span.End("", end(s.c, s.x, s.command, err))
 		if s.sendClosed = true; s.receiveErr == nil {
 			s.receiveErr = io.EOF
 		}

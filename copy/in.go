@@ -25,6 +25,10 @@ const maxEmptyReads = 100
 // caller. If ctx ends or the server fails while a Read is blocked, From returns
 // without it, and drops what that Read later yields.
 func From(ctx context.Context, c *conn.Conn, sql string, r io.Reader, options ...Option) (rows int64, err error) {
+	return traced(ctx, c, sql, func() (int64, error) { return from(ctx, c, sql, r, gather(options)) })
+}
+
+func from(ctx context.Context, c *conn.Conn, sql string, r io.Reader, s settings) (rows int64, err error) {
 	x, err := borrow(ctx, c, sql, in)
 	if err != nil {
 		return 0, err
@@ -32,7 +36,7 @@ func From(ctx context.Context, c *conn.Conn, sql string, r io.Reader, options ..
 	if err := startSimple(x, sql, in); err != nil {
 		return 0, end(c, x, sql, err)
 	}
-	u := &upload{escort: escort{x: x}, r: r, progress: gather(options).progress, buffer: make([]byte, load.ChunkSize)}
+	u := &upload{escort: escort{x: x}, r: r, progress: s.progress, buffer: make([]byte, load.ChunkSize)}
 	err = u.run(ctx, u.stream, u.send, func(err error) error {
 		if err == nil {
 			rows, err = u.complete()

@@ -22,6 +22,10 @@ import (
 // w is written on another goroutine and must not use c. A panic in it reaches
 // the caller. If ctx ends while a Write is blocked, To returns without it.
 func To(ctx context.Context, c *conn.Conn, sql string, w io.Writer, options ...Option) (rows int64, err error) {
+	return traced(ctx, c, sql, func() (int64, error) { return to(ctx, c, sql, w, gather(options)) })
+}
+
+func to(ctx context.Context, c *conn.Conn, sql string, w io.Writer, s settings) (rows int64, err error) {
 	x, err := borrow(ctx, c, sql, out)
 	if err != nil {
 		return 0, err
@@ -29,7 +33,7 @@ func To(ctx context.Context, c *conn.Conn, sql string, w io.Writer, options ...O
 	if err := startOut(c, x, sql); err != nil {
 		return 0, end(c, x, sql, err)
 	}
-	d := &download{escort: escort{x: x}, w: w, progress: gather(options).progress, buffer: make([]byte, 0, load.ChunkSize)}
+	d := &download{escort: escort{x: x}, w: w, progress: s.progress, buffer: make([]byte, 0, load.ChunkSize)}
 	err = d.run(ctx, d.stream, func() error { return nil }, func(err error) error {
 		if err == nil {
 			rows, err = receiveCount(x)

@@ -20,9 +20,10 @@ var errNoRow = errors.New("there is no current row: call Next first, and Scan on
 // values are the same. As with [conn.Rows], other statements may run while it
 // is open.
 type Reader struct {
-	c   *conn.Conn
-	x   *session.Exchange // parked between calls; nil once closed
-	sql string
+	c    *conn.Conn
+	x    *session.Exchange // parked between calls; nil once closed
+	sql  string
+	span engine.Span
 
 	record  engine.Record
 	split   splitter
@@ -33,13 +34,15 @@ type Reader struct {
 // NewReader runs query, which takes no arguments. ctx governs the Reader until
 // it is closed.
 func NewReader(ctx context.Context, c *conn.Conn, query string) (*Reader, error) {
+	span := trace(ctx, c, query)
 	x, err := (*engine.Conn)(c).Exchange(ctx)
 	if err != nil {
-		return nil, err
+		return nil, span.End("", err)
 	}
-	r := &Reader{c: c, x: x, sql: query}
+	r := &Reader{c: c, x: x, sql: query, span: span}
 	if err := r.start(query); err != nil {
-		return nil, end(c, x, r.sql, err)
+		r.close(err)
+		return nil, r.err
 	}
 	x.Park()
 	return r, nil
@@ -134,7 +137,15 @@ func (r *Reader) Next() bool {
 }
 
 func (r *Reader) close(err error) {
-	r.err = end(r.c, r.x, r.sql, err)
+	var tag engine.CommandTag
+	for err == nil && r.x.Owed() {
+		var typ byte
+		var body []byte
+		if typ, body, err = r.x.Receive(); typ == protocol.TypeCommandComplete {
+			tag = engine.TagOf(body)
+		}
+	}
+	r.err = r.span.End(tag, end(r.c, r.x, r.sql, err))
 	r.x, r.current = nil, false
 }
 

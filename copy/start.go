@@ -7,9 +7,11 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/load"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 // A direction is the message that starts a COPY.
@@ -39,6 +41,18 @@ func (d direction) admit(info *sqltext.Info) error {
 	default:
 		return errors.New("pgcopy.Both needs a replication command, such as START_REPLICATION")
 	}
+}
+
+func trace(ctx context.Context, c *conn.Conn, sql string) engine.Span {
+	return (*engine.Conn)(c).Trace(ctx, tracing.Copy, sql, nil)
+}
+
+// traced runs a stream as one operation, which a panic ends too.
+func traced(ctx context.Context, c *conn.Conn, sql string, stream func() (int64, error)) (rows int64, err error) {
+	span := trace(ctx, c, sql)
+	err = errPanicked
+	defer func() { _ = span.End(load.Tag(rows, err), err) }()
+	return stream()
 }
 
 // borrow returns an exchange in which sql may be sent.

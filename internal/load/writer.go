@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -40,6 +42,7 @@ type Writer struct {
 	// the exchange is parked: a Valuer may block, or use the connection.
 	encoder
 	row     []byte
+	span    engine.Span
 	x       *session.Exchange
 	scope   *session.Scope // of the latest stretch
 	resumed bool           // other statements have run since Open
@@ -57,6 +60,24 @@ type Writer struct {
 // Open starts a load by the statement sql, which ReadCopy has taken apart. ctx
 // governs the whole load. progress may be nil.
 func Open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Copy, progress func(bytes, rows int64)) (*Writer, error) {
+	span := c.Trace(ctx, tracing.Copy, sql, nil)
+	w, err := open(ctx, c, sql, statement)
+	if err != nil {
+		return nil, span.End("", err)
+	}
+	w.span, w.progress = span, progress
+	return w, nil
+}
+
+// Tag is the command tag of a COPY, or empty if it failed.
+func Tag(rows int64, err error) engine.CommandTag {
+	if err != nil {
+		return ""
+	}
+	return engine.CommandTag("COPY " + strconv.FormatInt(rows, 10))
+}
+
+func open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Copy) (*Writer, error) {
 	if statement.Layout != "" {
 		return nil, session.NotRun(fmt.Errorf("option %s: %w", statement.Layout, ErrLayout))
 	}
@@ -67,7 +88,7 @@ func Open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Cop
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{ctx: ctx, c: c, session: c.Session(), sql: sql, statement: statement, progress: progress, x: x}
+	w := &Writer{ctx: ctx, c: c, session: c.Session(), sql: sql, statement: statement, x: x}
 	w.setMarks(statement.Delimiter[0], statement.Null)
 	begin := c.Status() == session.StatusIdle
 	if err := w.describe(begin); err != nil {
@@ -197,6 +218,7 @@ func (w *Writer) Close() (int64, error) {
 			return 0, w.fail(err)
 		}
 		w.err, w.pending, w.row = ErrClosed, nil, nil
+		_ = w.span.End(Tag(w.stored, nil), nil)
 		if w.progress != nil {
 			w.progress(w.bytes, w.before)
 		}
@@ -245,5 +267,5 @@ func (w *Writer) fail(err error) error {
 	}
 	w.err, w.pending, w.row = err, nil, nil
 	w.undo(err)
-	return err
+	return w.span.End("", err)
 }
