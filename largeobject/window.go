@@ -59,6 +59,7 @@ type owedCall struct {
 type window struct {
 	owed     []owedCall // oldest first
 	serverAt int64      // the descriptor's offset once they have all run, or unknown
+	moved    int        // bytes read and written, until they pass the window's size
 
 	reply   fncall.Reply // to the oldest, once its Into is set
 	number  int64
@@ -76,6 +77,13 @@ func (o *Object) ask(owed owedCall, f *fncall.Function, args ...[]byte) error {
 
 // askAt appends a read or a write, after a seek if need be.
 func (o *Object) askAt(offset int64, owed owedCall, f *fncall.Function, arg []byte) error {
+	if o.moved <= windowSize {
+		if o.moved += owed.size; o.moved > windowSize {
+			if err := o.warmAllocator(); err != nil {
+				return err
+			}
+		}
+	}
 	if o.serverAt != offset {
 		if err := o.ask(owedCall{}, loSeek, o.descriptor.number, be64(offset), be32(io.SeekStart)); err != nil {
 			return err
@@ -83,6 +91,15 @@ func (o *Object) askAt(offset int64, owed owedCall, f *fncall.Function, arg []by
 	}
 	o.serverAt = offset + int64(owed.size)
 	return o.ask(owed, f, o.descriptor.number, arg)
+}
+
+// warmAllocator makes the server allocate and free one large block, by a read
+// where no object has data. The server makes three copies of every chunk, and
+// glibc hands their pages back to the kernel after each call, unless it has once
+// freed a block larger than all three. Faulting them in again costs more than
+// the rest of the call.
+func (o *Object) warmAllocator() error {
+	return o.askAt(MaxSize, owedCall{purpose: forNothing}, loRead, be32(windowSize))
 }
 
 // callBehind makes a call behind all that is buffered or in flight, and waits.
@@ -174,7 +191,7 @@ func (o *Object) conclude(direct bool) (err error) {
 		return err
 	}
 	if o.number != int64(oldest.size) {
-		return fmt.Errorf("%w: the server stored %d of %d bytes", io.ErrShortWrite, o.number, oldest.size)
+		return o.x.Malformed(fmt.Errorf("lowrite stored %d of %d bytes without an error", o.number, oldest.size))
 	}
 	o.writes.inFlight -= oldest.size
 	o.x.SetUnfinished(o.unconfirmed())
