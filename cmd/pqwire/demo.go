@@ -37,6 +37,7 @@ var steps = []step{
 	{"Load rows with COPY", (*tour).copyRows},
 	{"Pipeline a batch", (*tour).batch},
 	{"Share a pool", (*tour).sharedPool},
+	{"Check the protocol", (*tour).conform},
 }
 
 func newDemoCommand() *cobra.Command {

@@ -28,7 +28,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newDemoCommand(), newLOCommand())
+	root.AddCommand(newDemoCommand(), newConformCommand(), newLOCommand())
 	return root
 }
 
