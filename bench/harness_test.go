@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"encoding/xml"
 	"errors"
 	"os"
 	"path/filepath"
@@ -117,7 +118,7 @@ func TestMeasure(t *testing.T) {
 func TestCommandPrintsTablesAndWritesJSON(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "figures.json")
 	o, err := parseOptions([]string{
-		"-run", "lookup/oneshot", "-contenders", "pq", "-net", "1ms", "-rounds", "2", "-scale", "0.01", "-json", file,
+		"-run", "lookup/oneshot", "-contenders", "pq", "-net", "1ms", "-rounds", "2", "-scale", "0.01", "-json", file, "-growth",
 	})
 	require.NoError(t, err)
 	var out strings.Builder
@@ -133,6 +134,41 @@ func TestCommandPrintsTablesAndWritesJSON(t *testing.T) {
 	require.Len(t, report.Results, 1)
 	assert.Len(t, report.Results[0].Contenders, 2)
 	assert.GreaterOrEqual(t, report.Machine.RoundTrips["1ms"], relayRoundTrip.Seconds())
+	assert.Contains(t, out.String(), "| lib/pq | 20 |")
+	assert.Len(t, report.Growth, 2)
+
+	out.Reset()
+	o.chart = file
+	require.NoError(t, run(t.Context(), o, &out))
+	assert.Contains(t, out.String(), ">lookup/oneshot, 1ms: pqwire against lib/pq<")
+	o.networks = networks[:1]
+	assert.ErrorContains(t, run(t.Context(), o, &out), "no speed target")
+}
+
+func TestChartDrawsALossToTheLeft(t *testing.T) {
+	var out strings.Builder
+	drawBars(&out, []bar{{"a & b", 4}, {"<c>", 0.5}})
+	var svg struct {
+		Rects []struct {
+			X     float64 `xml:"x,attr"`
+			Width string  `xml:"width,attr"`
+		} `xml:"rect"`
+	}
+	require.NoError(t, xml.Unmarshal([]byte(out.String()), &svg))
+	require.Len(t, svg.Rects, 3) // the first is the background
+	win, loss := svg.Rects[1], svg.Rects[2]
+	assert.Equal(t, []string{"253.3", "126.7"}, []string{win.Width, loss.Width})
+	assert.InDelta(t, win.X-126.7, loss.X, 0.11)
+}
+
+func TestGrowthFlagsTimeOrMemoryThatOutrunsTheSize(t *testing.T) {
+	costing := func(seconds, bytes float64) Result {
+		return Result{Contenders: []Figures{{Seconds: Summary{Median: seconds}, Bytes: bytes}}}
+	}
+	assert.True(t, compareSizes(costing(1, 100), costing(1.1, 10))[0].Linear)
+	assert.True(t, compareSizes(costing(1, 0), costing(1, 0.2))[0].Linear)
+	assert.False(t, compareSizes(costing(1, 100), costing(3, 100))[0].Linear)
+	assert.False(t, compareSizes(costing(1, 100), costing(1, 300))[0].Linear)
 }
 
 func TestBadOptionsAreNamed(t *testing.T) {

@@ -20,7 +20,10 @@ type options struct {
 	networks   []network
 	rounds     int
 	scale      float64
+	names      *regexp.Regexp
 	list       bool
+	growth     bool
+	chart      string
 	json       string
 	cpuProfile string
 }
@@ -31,6 +34,7 @@ type Report struct {
 	Rounds  int      `json:"rounds"`
 	Scale   float64  `json:"scale"`
 	Results []Result `json:"results"`
+	Growth  []Growth `json:"growth,omitempty"`
 }
 
 func main() {
@@ -56,6 +60,8 @@ func parseOptions(args []string) (options, error) {
 	flags.BoolVar(&o.list, "list", false, "list the workloads and run none")
 	flags.StringVar(&o.json, "json", "", "also write the figures to this `file`")
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile, tagged by workload and contender, to this `file`")
+	flags.BoolVar(&o.growth, "growth", false, "run each workload at ten times the size too, and compare the cost per unit")
+	flags.StringVar(&o.chart, "chart", "", "run nothing, and print an SVG chart of the figures in this -json `file`")
 	err := flags.Parse(args)
 	switch {
 	case err != nil:
@@ -73,13 +79,12 @@ func parseOptions(args []string) (options, error) {
 	if o.contenders, err = regexp.Compile(*contenders); err != nil {
 		return o, fmt.Errorf("-contenders: %w", err)
 	}
-	chosen, err := regexp.Compile(*names)
-	if err != nil {
+	if o.names, err = regexp.Compile(*names); err != nil {
 		return o, fmt.Errorf("-run: %w", err)
 	}
 	for _, w := range workloads {
 		entered := slices.ContainsFunc(w.Contenders, func(c Contender) bool { return o.contenders.MatchString(c.Name) })
-		if entered && chosen.MatchString(w.Name) {
+		if entered && o.names.MatchString(w.Name) {
 			o.workloads = append(o.workloads, w)
 		}
 	}
@@ -91,6 +96,9 @@ func parseOptions(args []string) (options, error) {
 
 // run fails on an error or a wrong result, but not on a missed target.
 func run(ctx context.Context, o options, out io.Writer) error {
+	if o.chart != "" {
+		return chart(out, o)
+	}
 	if o.list {
 		for _, w := range o.workloads {
 			fmt.Fprintf(out, "%-24s %s\n", w.Name, w.About)
@@ -132,12 +140,23 @@ func run(ctx context.Context, o options, out io.Writer) error {
 			}
 			printResult(out, result)
 			report.Results = append(report.Results, result)
+			if o.growth {
+				larger := o
+				larger.scale *= growthFactor
+				large, err := measure(ctx, s, w, n, larger)
+				if err != nil {
+					return fmt.Errorf("%s on %s, at the larger size: %w", w.Name, n.name, err)
+				}
+				printResult(out, large)
+				report.Growth = append(report.Growth, compareSizes(result, large)...)
+			}
 			if err := report.write(o.json); err != nil {
 				return err
 			}
 		}
 	}
 	printTargets(out, report.Results, o.networks)
+	printGrowth(out, report.Growth)
 	return nil
 }
 

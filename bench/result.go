@@ -31,6 +31,7 @@ type Figures struct {
 
 // Verdict says whether a target was met, going by the median.
 type Verdict struct {
+	Target   Target  `json:"target"`
 	Claim    string  `json:"claim"`
 	Measured Summary `json:"measured"`
 	Met      bool    `json:"met"`
@@ -111,12 +112,12 @@ func judge(t Target, unit string, of, peer *entrant) Verdict {
 		got := of.summary(allocs)
 		// The runtime and the round's own set-up add a few to each round.
 		met := math.Round(got.Median*100)/100 <= t.MaxAllocs
-		return Verdict{fmt.Sprintf("%s: at most %.3g allocations per %s", t.Of, t.MaxAllocs, unit), got, met}
+		return Verdict{t, fmt.Sprintf("%s: at most %.3g allocations per %s", t.Of, t.MaxAllocs, unit), got, met}
 	case t.MaxCPU > 0:
 		got := ratio(of, peer, cpuSeconds)
-		return Verdict{fmt.Sprintf("%s: at most %.3g of the client CPU of %s", t.Of, t.MaxCPU, t.Peer), got, got.Median <= t.MaxCPU}
+		return Verdict{t, fmt.Sprintf("%s: at most %.3g of the client CPU of %s", t.Of, t.MaxCPU, t.Peer), got, got.Median <= t.MaxCPU}
 	default:
 		got := ratio(peer, of, seconds)
-		return Verdict{fmt.Sprintf("%s: at least %.3g times as fast as %s", t.Of, t.Speedup, t.Peer), got, got.Median >= t.Speedup}
+		return Verdict{t, fmt.Sprintf("%s: at least %.3g times as fast as %s", t.Of, t.Speedup, t.Peer), got, got.Median >= t.Speedup}
 	}
 }

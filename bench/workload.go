@@ -51,13 +51,13 @@ func using[C any](name string, connect func(*Env) (C, error), round func(context
 
 // A Target is a claim about a contender. Exactly one of its bounds is set.
 type Target struct {
-	Of   string // a contender
-	Peer string // another; empty with MaxAllocs
-	On   Links  // everywhere if zero
+	Of   string `json:"of"`             // a contender
+	Peer string `json:"peer,omitempty"` // another; empty with MaxAllocs
+	On   Links  `json:"-"`              // everywhere if zero
 
-	Speedup   float64 // the least that Peer's time may be, divided by Of's
-	MaxCPU    float64 // the most that Of's client CPU may be, divided by Peer's
-	MaxAllocs float64 // the most that Of may allocate per unit
+	Speedup   float64 `json:"speedup,omitempty"`    // the least that Peer's time may be, divided by Of's
+	MaxCPU    float64 `json:"max_cpu,omitempty"`    // the most that Of's client CPU may be, divided by Peer's
+	MaxAllocs float64 `json:"max_allocs,omitempty"` // the most that Of may allocate per unit
 }
 
 // Links selects networks by their distance, with or without TLS.
