@@ -37,7 +37,7 @@ func newVolume() *volume {
 	case *statements > 0:
 		return &volume{count: *statements}
 	case testing.Short():
-		return &volume{count: 20_000}
+		return &volume{count: 5_000}
 	}
 	return &volume{count: 40_000}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 // ErrAborted is the result of a request behind a failed one in its sync group.
@@ -93,15 +94,16 @@ type Pipe struct {
 	digitsLearnt atomic.Uint64 // the last pipeSender.digitsEra that the server answered for
 	work, room   chan struct{} // wake the receiver and the sender of a duplex pipe
 
+	span     Span
 	closed   bool
 	closeErr error
 }
 
 // OpenPipe starts a pipeline for one goroutine.
 func (c *Conn) OpenPipe(ctx context.Context) (*Pipe, error) {
-	p := &Pipe{c: c, ctx: ctx}
+	p := &Pipe{c: c, ctx: ctx, span: c.Trace(ctx, tracing.Pipeline, "", nil)}
 	if err := p.attach(); err != nil {
-		return nil, err
+		return nil, p.span.End("", err)
 	}
 	p.park()
 	return p, nil
@@ -310,7 +312,7 @@ func (p *Pipe) Close() error {
 	case p.send.unfinished:
 		p.closeErr = p.send.err
 	}
-	return p.closeErr
+	return p.span.End("", p.closeErr)
 }
 
 // doubt has the sender forget a statement's remembered types.

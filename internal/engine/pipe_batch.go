@@ -7,6 +7,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 var errTxInBatch = errors.New("a batch is atomic, so it cannot hold a transaction command: run it inside a transaction, or use a pipeline")
@@ -32,15 +33,17 @@ func (e *BatchError) Unwrap() error { return e.Err }
 // RunBatch runs the items as one sync group. If that succeeds it calls read
 // with each result, while the connection is free.
 func (c *Conn) RunBatch(ctx context.Context, items []BatchItem, wantRows bool, read func(int, *PipeResult) error) error {
+	span := c.Trace(ctx, tracing.Pipeline, "", nil)
+	defer span.End("", errEncoderPanicked) //nolint:errcheck // counts only if nothing below has ended it
 	x, err := c.session.Begin(ctx)
 	if err != nil {
-		return err
+		return span.End("", err)
 	}
 	p := &Pipe{c: c, ctx: ctx, batch: true}
 	p.shelf.skipRows = !wantRows
 	p.adopt(x)
 	defer p.shelf.free()
-	if err := p.runBatch(items); err != nil {
+	if err := span.End("", p.runBatch(items)); err != nil {
 		return err
 	}
 	for i := range items {
