@@ -157,7 +157,11 @@ func TestAStatementThatWinsTheRaceReturnsItsResult(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			if !r.Next() || !r.Next() || r.Next() {
+			n := 0
+			for r.Next() {
+				n++
+			}
+			if n != 2 {
 				return errors.Join(errors.New("not two rows"), r.Close())
 			}
 			return r.Close()

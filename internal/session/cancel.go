@@ -22,7 +22,7 @@ const (
 	lastCancelLimit = time.Second
 )
 
-var errCancelCalled = fmt.Errorf("Cancel was called: %w", context.Canceled) //nolint:staticcheck // names the method
+var errCancelCalled = fmt.Errorf("Cancel was called: %w", context.Canceled)
 
 // An interruption is the effort to stop what one exchange has in flight.
 type interruption struct {

@@ -85,7 +85,7 @@ func (e *contextError) Is(target error) bool {
 	if other, ok := target.(*contextError); ok {
 		return other.done == e.done
 	}
-	switch target { //nolint:errorlint // the question is about the sentinels themselves
+	switch target {
 	case ErrBusy, ErrClosed, ErrProtocol, ErrOutcomeUnknown, ErrAbandoned:
 		return false
 	}

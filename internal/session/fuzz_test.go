@@ -48,11 +48,11 @@ func FuzzSession(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, calls, replies []byte) {
 		server := &recital{bytes: bytes.NewReader(replies)}
-		s := session.New(session.Established{
+		c := engine.New(session.Established{
 			Conn: server, Socket: server, Reader: protocol.NewReader(server),
 			Parameters: map[string]string{"client_encoding": "UTF8"},
-		}, session.Options{StatementMode: session.ModeNamed})
-		c, ctx := engine.New(s, session.Origin{}), context.Background()
+		}, session.Options{StatementMode: session.ModeNamed}, session.Origin{}, nil)
+		s, ctx := c.Session(), context.Background()
 		one, two := engine.Request{SQL: "SELECT 1"}, engine.Request{SQL: "SELECT 1; SELECT 2"}
 		rows := new(engine.Rows)
 		for _, call := range calls[:min(len(calls), 32)] {

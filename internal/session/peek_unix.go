@@ -20,7 +20,7 @@ func newPeeker(socket syscall.Conn) *peeker {
 	p := &peeker{raw: raw}
 	p.peek = func(fd uintptr) {
 		_, _, err := syscall.Recvfrom(int(fd), p.buf[:], syscall.MSG_PEEK)
-		p.result = err != syscall.EAGAIN && err != syscall.EINTR //nolint:errorlint // a bare errno, on the hot path
+		p.result = err != syscall.EAGAIN && err != syscall.EINTR
 	}
 	return p
 }
