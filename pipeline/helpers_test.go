@@ -127,12 +127,19 @@ func scanNext(t *testing.T, p *pipeline.Pipeline, dest ...any) error {
 	return p.Result().Scan(dest...)
 }
 
-func requireState(t *testing.T, err error, sqlState string) *conn.Error {
+func requireState(t *testing.T, err error, sqlState string) {
 	t.Helper()
 	var e *conn.Error
 	require.ErrorAs(t, err, &e)
 	require.Equal(t, sqlState, e.Code, "%v", err)
-	return e
+}
+
+// skip moves on by n results.
+func skip(t *testing.T, p *pipeline.Pipeline, n int) {
+	t.Helper()
+	for range n {
+		require.True(t, p.Next())
+	}
 }
 
 // watch returns how many Parse messages do sends, and its round trips.

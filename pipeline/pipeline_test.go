@@ -179,9 +179,11 @@ func TestOtherStatementsRunBetweenGroupsOnly(t *testing.T) {
 	require.True(t, conn.SafeToRetry(err))
 	queued(t, p.Sync())
 
-	require.True(t, p.Next() && p.Next() && p.Next())
+	skip(t, p, 3)
 	_, err = p.Result().Finish()
-	require.Contains(t, requireState(t, err, "42703").Excerpt(), "SELECT nothing")
+	var failure *conn.Error
+	require.ErrorAs(t, err, &failure)
+	require.Contains(t, failure.Excerpt(), "SELECT nothing")
 	require.Equal(t, []string{"42703", inserted, "Sync"}, outcomes(&p.Receiver))
 	require.NoError(t, p.Close())
 	require.Equal(t, "1 2", stored(t, c))

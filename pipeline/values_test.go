@@ -121,7 +121,7 @@ func TestASettingChangedInAGroupCannotGarbleValues(t *testing.T) {
 	c := open(t, pgtest.DSN(t))
 	p := start(t.Context(), t, c)
 	queued(t, p.Query("SET LOCAL DateStyle = 'SQL, MDY'"), p.Query("SET DateStyle = 'SQL, DMY'"), p.Query("SELECT date '2024-02-03'"), p.Sync())
-	require.True(t, p.Next() && p.Next())
+	skip(t, p, 2)
 	var day time.Time
 	if scanNext(t, p, &day) == nil {
 		require.Equal(t, "2024-02-03", day.Format(time.DateOnly))
