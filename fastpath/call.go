@@ -6,6 +6,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 // A Call is one function call for [DoAll].
@@ -46,8 +47,10 @@ func Do(ctx context.Context, c *conn.Conn, f Func, dest any, args ...any) error 
 // An error does not stop the calls behind it. Outside a transaction they run, and
 // each commits by itself; inside one, a server's error fails them all. When ctx
 // ends no more calls are sent, but those in flight may still run.
-func DoAll(ctx context.Context, c *conn.Conn, calls []Call) error {
+func DoAll(ctx context.Context, c *conn.Conn, calls []Call) (err error) {
 	b := batch{c: (*engine.Conn)(c)}
+	span := b.c.Trace(ctx, tracing.Fastpath, "", nil)
+	defer func() { _ = span.End("", err) }()
 	for rest := calls; len(rest) > 0; rest = rest[len(b.requests):] {
 		// Arguments and destinations run the caller's code, so they are converted
 		// while the connection is not held.

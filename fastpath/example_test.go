@@ -36,7 +36,7 @@ func ExampleDo() {
 	int4pl := fastpath.ByOID(177)
 	sum := fastpath.Value{Format: types.Binary}
 	err = fastpath.Do(ctx, c, int4pl, &sum, fastpath.Text("40"), fastpath.Binary([]byte{0, 0, 0, 2}))
-	fmt.Println(sum.Data, err)
+	fmt.Printf("%d %v\n", sum.Data, err)
 	// Output: [0 0 0 42] <nil>
 }
 

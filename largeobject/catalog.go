@@ -6,6 +6,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -18,6 +19,12 @@ const (
 // Create makes an empty object with the given OID, or with one of the server's
 // choice if oid is 0, and returns its OID.
 func Create(ctx context.Context, c *conn.Conn, oid types.OID) (types.OID, error) {
+	span := (*engine.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
+	oid, err := create(ctx, c, oid)
+	return oid, span.End("", err)
+}
+
+func create(ctx context.Context, c *conn.Conn, oid types.OID) (types.OID, error) {
 	var created int64
 	x, err := (*engine.Conn)(c).Exchange(ctx)
 	if err == nil {

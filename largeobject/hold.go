@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 // tendDelay is how long replies may lie unread while the caller is away. A backend
@@ -24,6 +26,8 @@ const tendDelay = 10 * time.Millisecond
 type hold struct {
 	x       *session.Exchange
 	unwatch func()      // set while the context is watched
+	span    engine.Span // of the call under way, once it is engaged
+	engaged bool
 	tender  *time.Timer // runs tend
 	failure error       // why the last exchange ended badly
 }
@@ -31,6 +35,12 @@ type hold struct {
 // use runs work as one call on the object. Work must acquire the connection
 // before it sends, receives or buffers anything.
 func (o *Object) use(work func() error) error {
+	err := o.run(work)
+	o.engaged = false
+	return o.span.End("", err)
+}
+
+func (o *Object) run(work func() error) error {
 	if o.closed {
 		return fs.ErrClosed
 	}
@@ -114,6 +124,9 @@ func (o *Object) acquire() error {
 
 // engage is acquire for a call that may wait for the server.
 func (o *Object) engage() error {
+	if o.traced && !o.engaged {
+		o.span, o.engaged = o.c.Trace(o.ctx, tracing.Fastpath, "", nil), true
+	}
 	if err := o.acquire(); err != nil || o.unwatch != nil || o.ctx.Done() == nil {
 		return err
 	}
@@ -187,5 +200,5 @@ func (o *Object) release(err error) error {
 		o.window, o.writes, o.reads.inFlight = window{serverAt: unknown}, writeBehind{}, 0
 		o.failure = err
 	}
-	return session.PartlyRun(err)
+	return session.MayHaveRun(err)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -55,6 +56,7 @@ type Object struct {
 	c          *engine.Conn
 	oid        types.OID
 	writable   bool
+	traced     bool
 	descriptor *descriptor
 	scope      *session.Scope
 
@@ -80,6 +82,16 @@ var (
 
 // Open opens an object in c's transaction. ctx governs every call on the Object.
 func Open(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object, error) {
+	span := (*engine.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
+	o, err := openUntraced(ctx, c, oid, mode)
+	if err == nil {
+		o.traced = true
+	}
+	return o, span.End("", err)
+}
+
+// openUntraced is Open for Import and Export, which are traced as a whole.
+func openUntraced(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object, error) {
 	o := &Object{ctx: ctx, c: (*engine.Conn)(c), oid: oid, writable: mode == ReadWrite}
 	if mode != Read && mode != ReadWrite {
 		return nil, o.describe("opening", fmt.Errorf("mode %#x is neither Read nor ReadWrite", mode))

@@ -30,7 +30,7 @@ func (r *readAhead) empty() bool { return r.start == r.end && !r.atEOF }
 // Read reads from the offset, and fills p unless the object ends first.
 func (o *Object) Read(p []byte) (int, error) {
 	n, err := o.readNext(p, false)
-	if n > 0 && err == io.EOF {
+	if n > 0 && err == io.EOF { //nolint:errorlint // only the bare one is the end
 		err = nil
 	}
 	return n, err

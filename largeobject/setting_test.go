@@ -139,9 +139,10 @@ func TestNothingIsNamedAndTheSettingIsHonoured(t *testing.T) {
 				require.Same(t, io.EOF, err)
 				break
 			}
-			if typ == protocol.TypeFunctionCall {
+			switch typ {
+			case protocol.TypeFunctionCall:
 				calls++
-			} else if typ == protocol.TypeParse {
+			case protocol.TypeParse:
 				var parse protocol.Parse
 				require.NoError(t, parse.Decode(body))
 				require.Empty(t, parse.Name, parse.SQL)

@@ -20,7 +20,7 @@ func (o *Object) writeTo(w io.Writer, progress func(int64)) (total int64, err er
 	defer p.free()
 	for {
 		n, readErr := o.readNext(p.buffer, true)
-		if readErr != nil && readErr != io.EOF {
+		if readErr != nil && readErr != io.EOF { //nolint:errorlint // only the bare one is the end
 			return total, readErr
 		}
 		if n > 0 {
@@ -63,7 +63,7 @@ func (o *Object) readFrom(r io.Reader, progress func(int64)) (total int64, err e
 		if total += int64(n); n > 0 && progress != nil {
 			progress(total)
 		}
-		if readErr == io.EOF {
+		if readErr == io.EOF { //nolint:errorlint // a wrapped one is a failure, as for io.Copy
 			return total, nil
 		} else if readErr != nil {
 			return total, readErr

@@ -9,6 +9,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -45,8 +46,10 @@ func collect(list []Option) (o options) {
 // fails, is cancelled or panics, it leaves no object, and the caller's
 // transaction goes on. Only if the connection is lost during the commit may the
 // object exist: its OID is then returned with [conn.ErrOutcomeUnknown].
-func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (types.OID, error) {
+func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (_ types.OID, err error) {
 	chosen := collect(options)
+	span := (*engine.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
+	defer func() { _ = span.End("", err) }()
 	defer (*engine.Conn)(c).Session().Guard(ctx)()
 	tx, err := (*engine.Conn)(c).BeginOrNest(ctx)
 	if err != nil {
@@ -56,12 +59,12 @@ func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (
 	oid, err := importInto(ctx, c, r, chosen)
 	if err != nil {
 		// A retry would read r from where this attempt left it.
-		return 0, session.PartlyRun(err)
+		return 0, session.MayHaveRun(err)
 	}
 	if err = tx.Commit(ctx); err == nil {
 		return oid, nil
 	}
-	err = session.PartlyRun(fmt.Errorf("importing large object %d: %w", oid, err))
+	err = session.MayHaveRun(fmt.Errorf("importing large object %d: %w", oid, err))
 	if errors.Is(err, session.ErrOutcomeUnknown) {
 		return oid, err
 	}
@@ -69,11 +72,11 @@ func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (
 }
 
 func importInto(ctx context.Context, c *conn.Conn, r io.Reader, chosen options) (types.OID, error) {
-	oid, err := Create(ctx, c, chosen.oid)
+	oid, err := create(ctx, c, chosen.oid)
 	if err != nil {
 		return 0, err
 	}
-	o, err := Open(ctx, c, oid, ReadWrite)
+	o, err := openUntraced(ctx, c, oid, ReadWrite)
 	if err != nil {
 		return 0, err
 	}
@@ -85,9 +88,11 @@ func importInto(ctx context.Context, c *conn.Conn, r io.Reader, chosen options) 
 
 // Export writes an object to w, as it was when the call began, and returns the
 // number of bytes written. It opens a transaction if none is open.
-func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, options ...Option) (int64, error) {
+func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, options ...Option) (_ int64, err error) {
 	chosen := collect(options)
 	e := (*engine.Conn)(c)
+	span := e.Trace(ctx, tracing.Fastpath, "", nil)
+	defer func() { _ = span.End("", err) }()
 	defer e.Session().Guard(ctx)()
 	tx, err := e.BeginIfIdle(ctx)
 	if err != nil {
@@ -96,7 +101,7 @@ func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, optio
 	if tx != nil {
 		defer tx.Rollback(ctx)
 	}
-	o, err := Open(ctx, c, oid, Read)
+	o, err := openUntraced(ctx, c, oid, Read)
 	if err != nil {
 		return 0, err
 	}
@@ -105,5 +110,5 @@ func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, optio
 	if err == nil && tx != nil {
 		err = tx.Commit(ctx) // for what w may have done on the connection
 	}
-	return n, session.PartlyRun(err)
+	return n, session.MayHaveRun(err)
 }
