@@ -1,6 +1,7 @@
 package pq
 
 import (
+	_ "bufio" // as lib/pq does; see init
 	"context"
 	"database/sql"
 	"database/sql/driver"

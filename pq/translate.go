@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/sqldriver"
 	"github.com/pqwire/pqwire/pq/pqerror"
 )
 
@@ -33,7 +34,7 @@ var (
 	// held to the stricter mode, 0600.
 	ErrSSLKeyUnknownOwnership = errors.New("pq: could not get owner information for private key, may not be properly protected")
 
-	// ErrNotSupported is never returned.
+	// ErrNotSupported means that Query was called on a prepared COPY.
 	ErrNotSupported = errors.New("pq: unsupported command")
 )
 
@@ -55,6 +56,10 @@ func translate(err error) error {
 		return err
 	case errors.Is(err, conn.ErrTxRolledBack):
 		return ErrInFailedTransaction
+	case errors.Is(err, sqldriver.ErrCopyOutsideTx):
+		return fmt.Errorf("pq: %w", err)
+	case errors.Is(err, sqldriver.ErrCopyQuery):
+		return ErrNotSupported
 	case errors.As(err, &server):
 		e := newError(&server.Diagnostics)
 		e.query, e.cause = server.SQL, err

@@ -199,6 +199,14 @@ func (s *Settings) value(oid OID, format Format, src []byte, own bool) (driver.V
 			// Programs written for lib/pq see these in a zone without a name.
 			return t.Time.In(fixedZone(0)), err
 		}
+		if oid == TimetzOID {
+			// And this one in the zone that time.Parse would pick.
+			_, offset := t.Time.Zone()
+			if _, local := t.Time.Local().Zone(); local == offset {
+				return t.Time.Local(), err
+			}
+			return t.Time.In(fixedZone(offset)), err
+		}
 		return t.Time, err
 	}
 	return s.decodeBytes(oid, format, src, own)

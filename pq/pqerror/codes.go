@@ -79,7 +79,7 @@ var (
 	InvalidRoleSpecification                        = Code("0P000")
 	DiagnosticsException                            = Code("0Z000")
 	StackedDiagnosticsAccessedWithoutActiveHandler  = Code("0Z002")
-	InvalidArgumentForXQuery                        = Code("10608")
+	InvalidArgumentForXquery                        = Code("10608")
 	CaseNotFound                                    = Code("20000")
 	CardinalityViolation                            = Code("21000")
 	DataException                                   = Code("22000")

@@ -12,7 +12,7 @@ import (
 
 var initialisms = map[string]string{
 	"SQL": "SQL", "SQLCLIENT": "SQLClient", "SQLSERVER": "SQLServer", "SQLCONNECTION": "SQLConnection", "SQLSTATE": "SQLSTATE",
-	"XML": "XML", "JSON": "JSON", "IO": "IO", "FDW": "FDW", "PLPGSQL": "PLpgSQL", "XQUERY": "XQuery",
+	"XML": "XML", "JSON": "JSON", "IO": "IO", "FDW": "FDW", "PLPGSQL": "PLpgSQL",
 }
 
 func goName(macro string) string {

@@ -95,7 +95,7 @@ var (
 	InvalidRoleSpecification                        = target.InvalidRoleSpecification
 	DiagnosticsException                            = target.DiagnosticsException
 	StackedDiagnosticsAccessedWithoutActiveHandler  = target.StackedDiagnosticsAccessedWithoutActiveHandler
-	InvalidArgumentForXQuery                        = target.InvalidArgumentForXQuery
+	InvalidArgumentForXquery                        = target.InvalidArgumentForXquery
 	CaseNotFound                                    = target.CaseNotFound
 	CardinalityViolation                            = target.CardinalityViolation
 	DataException                                   = target.DataException

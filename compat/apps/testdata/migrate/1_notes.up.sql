@@ -1,0 +1,4 @@
+BEGIN;
+CREATE TABLE notes (body text);
+INSERT INTO notes VALUES ('a;b');
+COMMIT;

@@ -1,0 +1,4 @@
+package pq
+
+// DisableInfinityTs undoes EnableInfinityTs.
+func DisableInfinityTs() { infinity.Store(nil) }

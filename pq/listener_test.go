@@ -1,0 +1,81 @@
+package pq_test
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/pq"
+)
+
+func TestListenerReconnectsAndMarksTheGap(t *testing.T) {
+	db, addr := open(t, pgtest.DSN(t)), pgtest.Server(t).Addr
+	var refuse atomic.Bool
+	events := make(chan pq.ListenerEventType, 8)
+	l := pq.NewDialListener(dialer(func() (net.Conn, error) {
+		if refuse.Swap(false) {
+			return nil, errors.New("refused")
+		}
+		return net.Dial("tcp", addr)
+	}), pgtest.DSN(t)+" application_name=listener", time.Millisecond, time.Second, func(e pq.ListenerEventType, _ error) { events <- e })
+	defer l.Close()
+	require.NoError(t, errors.Join(l.Listen("Kept"), l.Listen("dropped"), l.Unlisten("dropped"), l.Ping()))
+	assert.Same(t, pq.ErrChannelAlreadyOpen, l.Listen("Kept"))
+	assert.Same(t, pq.ErrChannelNotOpen, l.Unlisten("dropped"))
+	assert.IsType(t, &pq.Error{}, l.Listen(""))
+
+	refuse.Store(true)
+	run(t, db, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'listener'`)
+	assert.Nil(t, <-l.Notify)
+	assert.Equal(t, "[connected disconnected connectionAttemptFailed reconnected]", fmt.Sprint([]any{<-events, <-events, <-events, <-events}))
+	run(t, db, `NOTIFY dropped; NOTIFY "Kept", 'é'`)
+	assert.Equal(t, &pq.Notification{BePid: ask[int](t, db, `SELECT pg_backend_pid()`), Channel: "Kept", Extra: "é"}, <-l.Notify)
+
+	require.NoError(t, l.Close())
+	_, more := <-l.Notify
+	assert.False(t, more)
+	assert.ErrorIs(t, l.Close(), net.ErrClosed)
+}
+
+func TestUnreadNotificationsBlockNoCommandAndKeepTheirOrder(t *testing.T) {
+	l := pq.NewListener(pgtest.DSN(t), time.Millisecond, time.Second, nil)
+	defer l.Close()
+	require.NoError(t, l.Listen("flood"))
+	run(t, open(t, pgtest.DSN(t)), `SELECT pg_notify('flood', n::text) FROM generate_series(0, 299) n`)
+	for n := range 300 {
+		require.NoError(t, l.Ping())
+		require.Equal(t, fmt.Sprint(n), (<-l.Notify).Extra)
+	}
+	require.NoError(t, errors.Join(l.UnlistenAll(), l.Listen("flood")))
+}
+
+func TestCloseEndsAListenThatWaitsForAConnection(t *testing.T) {
+	l := pq.NewListener("nonsense", time.Hour, time.Hour, nil)
+	result := make(chan error)
+	go func() { result <- l.Listen("a") }()
+	assert.Error(t, l.Ping())
+	require.NoError(t, l.Close())
+	assert.ErrorIs(t, <-result, net.ErrClosed)
+}
+
+func TestListenerConnTellsAFailedStatementFromALostConnection(t *testing.T) {
+	notifications := make(chan *pq.Notification)
+	l, err := pq.NewListenerConn(pgtest.DSN(t), notifications)
+	require.NoError(t, err)
+	defer l.Close()
+	executed, err := l.ExecSimpleQuery(`x`)
+	assert.True(t, executed)
+	assert.EqualError(t, err, `pq: syntax error at or near "x" (42601)`)
+	executed, _ = l.ExecSimpleQuery(`SELECT pg_terminate_backend(pg_backend_pid())`)
+	assert.False(t, executed)
+	_, more := <-notifications
+	assert.False(t, more)
+	assert.Error(t, l.Err())
+}
