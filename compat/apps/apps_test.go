@@ -17,6 +17,7 @@ import (
 	"github.com/pressly/goose/v3/lock"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 	"gorm.io/driver/postgres"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
@@ -27,7 +28,10 @@ import (
 	"github.com/pqwire/pqwire/internal/pgtest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) {
+	// GORM's statement cache has a goroutine that cannot be stopped.
+	pgtest.Main(m, goleak.IgnoreTopFunction("gorm.io/gorm/internal/lru.NewLRU[...].func1"))
+}
 
 // underBothDrivers gives each run an empty database.
 func underBothDrivers(t *testing.T, run func(t *testing.T, name string, db *sql.DB)) {
