@@ -20,6 +20,8 @@ const (
 	// splitPause is usually enough for the peer to read each piece by itself.
 	splitPause = 500 * time.Microsecond
 
+	gotNothing = "nothing within the time limit"
+
 	codeNotSupported = "0A000"
 	codeNoPrivilege  = "42501"
 )
@@ -117,7 +119,7 @@ func (s *session) receive() (message, error) {
 		if errors.As(err, new(malformedError)) {
 			return m, err
 		}
-		return m, errors.New("nothing within the time limit")
+		return m, errors.New(gotNothing)
 	case errors.Is(err, io.EOF):
 		m = newMessage("Closed")
 	case err != nil:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 )
 
@@ -80,6 +81,13 @@ func (r *trial) run(script *script) (*step, error) {
 		if r.target.major < step.since || r.target.major > step.until {
 			continue
 		}
+		if r.sessions[step.session] == nil && verbs[step.verb].opens == nil {
+			if err := r.connectQuietly(step.session); err != nil {
+				login := *step
+				login.verb, login.text = "connect", "the login before "+step.text
+				return &login, err
+			}
+		}
 		if err := r.perform(step); err != nil {
 			return step, err
 		}
@@ -96,16 +104,20 @@ func (r *trial) run(script *script) (*step, error) {
 	return nil, nil
 }
 
+// connectQuietly leaves a successful login out of the transcript.
+func (r *trial) connectQuietly(name string) error {
+	transcript, omitted := slices.Clone(r.transcript), r.omitted
+	_, err := r.connect(name)
+	if err == nil {
+		r.transcript, r.omitted = transcript, omitted
+	}
+	return err
+}
+
 func (r *trial) perform(step *step) (err error) {
 	v, s := verbs[step.verb], r.sessions[step.session]
-	switch {
-	case v.opens != nil:
+	if v.opens != nil {
 		s, err = r.dial(step.session, v.opens(r.target))
-	case s == nil:
-		mark, omitted := len(r.transcript), r.omitted
-		if s, err = r.connect(step.session); err == nil && omitted == r.omitted {
-			r.transcript = r.transcript[:mark] // an ordinary login is of no interest
-		}
 	}
 	if err != nil || v.run == nil {
 		return err

@@ -1,0 +1,178 @@
+package conformance
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/internal/breakproxy"
+)
+
+// caughtBy names, for each fault, a check that must catch it.
+var caughtBy = map[string]string{
+	"startup-parameters-dropped":    "startup.setting",
+	"negotiation-dropped":           "startup.minor-version",
+	"key-data-dropped":              "startup.key-data",
+	"startup-status-dropped":        "startup.server-version",
+	"startup-ends-in-transaction":   "startup.sequence",
+	"refused-login-accepted":        "auth.wrong-password",
+	"scram-mechanism-renamed":       "auth.scram-offered",
+	"scram-nonce-replaced":          "auth.scram-challenge",
+	"scram-signature-forged":        "auth.scram-signature",
+	"bytes-behind-answer":           "tls.answer",
+	"direct-tls-without-alpn":       "tls.direct",
+	"reply-before-closing":          "startup.terminate",
+	"ready-dropped":                 "extended.lone-sync",
+	"ready-doubled":                 "pipeline.sync-count",
+	"parse-complete-dropped":        "extended.cycle",
+	"bind-complete-doubled":         "extended.rebind",
+	"close-complete-dropped":        "extended.close-missing",
+	"no-data-dropped":               "extended.describe-command",
+	"parameter-description-dropped": "extended.describe-no-parameters",
+	"row-description-dropped":       "simple.no-rows",
+	"row-doubled":                   "simple.row-order",
+	"suspension-as-completion":      "portal.suspend",
+	"empty-query-as-completion":     "simple.empty",
+	"error-as-completion":           "simple.error",
+	"stray-error":                   "simple.select",
+	"notice-as-error":               "async.notice",
+	"status-change-dropped":         "async.set",
+	"copy-in-as-copy-out":           "copyin.response",
+	"copy-done-dropped":             "copyout.no-rows",
+	"copy-rows-split":               "copyout.rows",
+	"status-always-idle":            "transaction.commit",
+	"status-never-idle":             "extended.lone-sync",
+	"tag-count-wrong":               "simple.tag-update",
+	"value-changed":                 "type.numeric",
+	"row-replaced":                  "simple.null-and-empty",
+	"column-format-wrong":           "extended.mixed-result-formats",
+	"function-result-null":          "fastpath.empty",
+	"error-code-wrong":              "error.own-code",
+	"error-fields-dropped":          "error.always-present",
+	"parameter-value-wrong":         "async.set-order",
+	"notification-wrong":            "async.notify-self",
+	"negative-value-length":         "simple.select",
+	"column-count-too-high":         "simple.select",
+	"tag-unterminated":              "simple.command",
+	"status-unknown":                "simple.empty",
+	"bytes-left-over":               "extended.cycle",
+	"type-unknown":                  "simple.select",
+	"length-too-short":              "simple.select",
+	"length-enormous":               "simple.select",
+	"message-cut-short":             "simple.select",
+	"flush-as-sync":                 "pipeline.flush-does-not-commit",
+	"sync-after-each-execute":       "pipeline.error-rolls-back",
+	"row-limit-ignored":             "portal.suspend",
+	"copy-fail-as-done":             "copyin.fail",
+	"copy-data-doubled":             "copyin.rows",
+	"local-setting-kept":            "session.local-setting",
+	"commit-on-disconnect":          "session.vanish-in-copy-in",
+	"commit-on-terminate":           "session.terminate-in-transaction",
+	"cancel-dropped":                "cancel.running",
+	"cancel-hits-newest-session":    "session.cancel-after-handover",
+	"cancel-half-a-key-suffices":    "cancel.wrong-key",
+	"login-error-code-wrong":        "auth.wrong-password-code",
+	"cancel-answered":               "cancel.idle",
+}
+
+func TestEveryFaultIsCaughtEveryTime(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	direct := l.runner(t, "scram")
+	faults, rounds := breakproxy.Faults(), 3
+	if testing.Short() {
+		rounds = 1
+	}
+	require.Len(t, caughtBy, len(faults))
+	for _, fault := range faults {
+		check := named(t, caughtBy[fault.Name])[0]
+		r := direct.through(l.proxy(t, fault))
+		for range rounds {
+			var result Result
+			if fault.Stalls {
+				result = stalled(t, r, check)
+			} else {
+				result, _ = r.runOne(t.Context(), check)
+			}
+			assert.Equal(t, Fail, result.Status, "%s: %v", fault.Name, result)
+		}
+	}
+}
+
+// stalled runs a check that will wait in vain, under the shortest time limit
+// that lets it get as far as the wait.
+func stalled(t *testing.T, r *runner, check Check) (result Result) {
+	for r.Timeout = 200 * time.Millisecond; r.Timeout < patience; r.Timeout *= 2 {
+		var at *step
+		if result, at = r.runOne(t.Context(), check); at == &check.script.steps[len(check.script.steps)-1] {
+			break
+		}
+	}
+	return result
+}
+
+// mentions reports whether a script uses a message or a verb.
+func (s *script) mentions(word string) bool {
+	return slices.ContainsFunc(s.steps, func(s step) bool {
+		if s.verb == word || word == "DataRow" && (s.verb == "row" || s.verb == "await") {
+			return true
+		}
+		return slices.ContainsFunc(slices.Concat(s.messages...), func(c clause) bool { return c.name == word })
+	})
+}
+
+// The failure must come at a step of the check that asserts something: a fault
+// that breaks the set-up, or the query that follows every check, proves nothing.
+func TestEveryCheckFailsUnderSomeFault(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	runners := []*runner{l.runner(t, "scram"), l.runner(t, "md5"), l.runner(t, "cleartext")}
+
+	// The faults that concern the fewest checks are tried first, as the closest fit.
+	faults := slices.DeleteFunc(breakproxy.Faults(), func(f breakproxy.Fault) bool { return f.Stalls })
+	reach, proxies := map[string]int{}, map[string]*breakproxy.Proxy{}
+	for _, fault := range faults {
+		proxies[fault.Name] = l.proxy(t, fault)
+		for _, check := range Checks() {
+			if check.script.mentions(fault.Concerns) {
+				reach[fault.Name]++
+			}
+		}
+	}
+	slices.SortStableFunc(faults, func(a, b breakproxy.Fault) int { return cmp.Compare(reach[a.Name], reach[b.Name]) })
+
+	for i, check := range Checks() {
+		if testing.Short() && i%8 != 0 {
+			continue
+		}
+		direct := runners[slices.IndexFunc(runners, func(r *runner) bool { return r.lacks(check.script) == "" })]
+		assert.True(t, slices.ContainsFunc(faults, func(fault breakproxy.Fault) bool {
+			if !check.script.mentions(fault.Concerns) {
+				return false
+			}
+			r := direct.through(proxies[fault.Name])
+			r.Timeout = defaultTimeout
+			result, at := r.runOne(t.Context(), check)
+			if result.Seconds > 1 {
+				t.Log("SLOW", check.ID, fault.Name, result.Reason)
+			} // XX
+			return result.Status == Fail && result.Got != gotNothing && at != nil && verbs[at.verb].asserts
+		}), "no fault makes %s fail", check.ID)
+	}
+}
+
+// Without this, the tests above could be catching the proxy's own mistakes.
+func TestProxyWithoutFaultBreaksNothing(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	r := l.runner(t, "scram").through(l.proxy(t, breakproxy.Fault{}))
+	if testing.Short() {
+		r.Checks = named(t, "tls.direct", "auth.scram-binding", "cancel.running", "copyin.rows")
+	}
+	report := Report{Checks: r.runAll(t.Context(), t.Context())}
+	require.NoError(t, report.Err())
+}

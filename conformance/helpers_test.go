@@ -1,0 +1,143 @@
+package conformance
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/breakproxy"
+	"github.com/pqwire/pqwire/internal/cluster"
+	"github.com/pqwire/pqwire/internal/pgtest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+// patience is a time limit that a loaded machine does not reach.
+const patience = time.Minute
+
+// A lab is a server whose ordinary roles may only create a schema. Each role is
+// named after the way in which it logs in.
+type lab struct {
+	*cluster.Cluster
+	certificate *cluster.Certificate
+}
+
+func newLab(t *testing.T) *lab {
+	t.Helper()
+	// One iteration keeps a thousand logins quick.
+	verifier, err := auth.SCRAMVerifier(t.Context(), "secret", 1)
+	require.NoError(t, err)
+	authority := cluster.NewAuthority("conformance")
+	l := &lab{certificate: authority.IssueLoopback()}
+	l.Cluster = pgtest.Start(t, cluster.Options{
+		CA: authority, Certificate: l.certificate,
+		HBA: []string{"host all md5 all md5", "host all cleartext all password"},
+		SQL: fmt.Sprintf(`CREATE ROLE scram LOGIN PASSWORD '%s';
+			CREATE ROLE cleartext LOGIN PASSWORD '%[1]s';
+			CREATE ROLE md5 LOGIN PASSWORD '%s';
+			CREATE ROLE nobody LOGIN PASSWORD '%[1]s';
+			REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+			GRANT CREATE ON DATABASE postgres TO scram, md5, cleartext`, verifier, auth.MD5Verifier("md5", "secret")),
+	})
+	return l
+}
+
+func (l *lab) dsn(role string) string {
+	return l.DSN() + " sslmode=require password=secret user=" + role
+}
+
+func (l *lab) requireClean(t *testing.T) {
+	t.Helper()
+	left, err := l.SQL(`SELECT nspname::text FROM pg_namespace WHERE nspname LIKE 'pqwire%'
+		UNION ALL SELECT oid::text FROM pg_largeobject_metadata`)
+	require.NoError(t, err)
+	require.Empty(t, strings.TrimSpace(left))
+}
+
+func (l *lab) proxy(t *testing.T, fault breakproxy.Fault) *breakproxy.Proxy {
+	t.Helper()
+	proxy, err := breakproxy.Start(l.Addr, l.certificate.TLS(), fault)
+	require.NoError(t, err)
+	t.Cleanup(func() { proxy.Close() })
+	return proxy
+}
+
+// runner returns a runner whose own housekeeping goes straight to the server.
+func (l *lab) runner(t *testing.T, role string) *runner {
+	t.Helper()
+	config := Config{DSN: l.dsn(role), Timeout: patience}
+	require.NoError(t, config.complete())
+	target, err := reach(t.Context(), config.DSN, Server, patience)
+	require.NoError(t, err)
+	r := &runner{Config: config, target: target, scratch: newScratch(target, patience)}
+	require.NoError(t, r.scratch.create(t.Context()))
+	return r
+}
+
+func (r *runner) through(proxy *breakproxy.Proxy) *runner {
+	twin, target := *r, *r.target
+	target.address.Address = proxy.Addr
+	twin.target = &target
+	return &twin
+}
+
+func named(t *testing.T, ids ...string) []Check {
+	t.Helper()
+	checks := slices.DeleteFunc(Checks(), func(c Check) bool { return !slices.Contains(ids, c.ID) })
+	require.Len(t, checks, len(ids), ids)
+	return checks
+}
+
+func parsed(t *testing.T, text string) []Check {
+	t.Helper()
+	checks, err := Parse("own.check", text)
+	require.NoError(t, err)
+	return checks
+}
+
+func run(t *testing.T, config Config) *Report {
+	t.Helper()
+	if config.Timeout == 0 {
+		config.Timeout = patience
+	}
+	report, err := Run(t.Context(), config)
+	require.NoError(t, err)
+	return report
+}
+
+func withStatus(report *Report, status Status) (ids []string) {
+	for _, result := range report.Checks {
+		if result.Status == status {
+			ids = append(ids, result.ID)
+		}
+	}
+	return ids
+}
+
+// babbler returns the DSN of a server that says the same to every client.
+func babbler(t *testing.T, says string) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	var serving sync.WaitGroup
+	t.Cleanup(func() { listener.Close(); serving.Wait() })
+	serving.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			_, _ = client.Write([]byte(says))
+			context.AfterFunc(t.Context(), func() { client.Close() })
+		}
+	})
+	return fmt.Sprintf("host=127.0.0.1 port=%d sslmode=disable user=u", listener.Addr().(*net.TCPAddr).Port)
+}
