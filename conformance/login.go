@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"errors"
 	"net"
 	"strings"
 
@@ -25,13 +24,12 @@ func (r *trial) connect(name string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The same login worked when the run began, so a refusal says nothing about
+	// The same login worked when the run began, so a failure says nothing about
 	// the rule under test: the server is full, say.
-	var v *verdict
-	if err = s.start(nil); errors.As(err, &v) && strings.HasPrefix(v.got, "ErrorResponse") {
-		err = &verdict{status: Error, reason: "cannot log in: " + v.got}
+	if err := s.start(nil); err != nil {
+		return nil, &verdict{status: Error, reason: "cannot log in: " + err.Error()}
 	}
-	return s, err
+	return s, nil
 }
 
 func (s *session) start(parameters map[string]string) error {

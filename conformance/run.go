@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -132,6 +133,7 @@ func (r *runner) runAll(ctx, graced context.Context) []Result {
 		slots   = make(chan struct{}, r.Connections)
 		running sync.WaitGroup
 		calling sync.Mutex
+		outage  atomic.Pointer[string]
 	)
 	for i, check := range r.Checks {
 		// A check with several connections runs alone, so that a pooler hands
@@ -146,7 +148,7 @@ func (r *runner) runAll(ctx, graced context.Context) []Result {
 		running.Go(func() {
 			results[i] = Result{Check: check, Status: Error, Reason: reasonStopped}
 			if ctx.Err() == nil {
-				results[i], _ = r.runOne(graced, check)
+				results[i] = r.runUnlessDown(graced, check, &outage)
 				if r.OnResult != nil {
 					calling.Lock()
 					r.OnResult(results[i])
@@ -160,6 +162,28 @@ func (r *runner) runAll(ctx, graced context.Context) []Result {
 	}
 	running.Wait()
 	return results
+}
+
+// runUnlessDown asks after each failure whether the server still works. Once it
+// does not, further checks would each wait out their limit and blame their rule.
+func (r *runner) runUnlessDown(ctx context.Context, check Check, outage *atomic.Pointer[string]) Result {
+	if reason := outage.Load(); reason != nil {
+		return Result{Check: check, Status: Error, Reason: *reason}
+	}
+	result, _ := r.runOne(ctx, check)
+	if result.Status != Fail && result.Status != Error {
+		return result
+	}
+	alive := func() bool {
+		limited, cancel := context.WithTimeout(ctx, r.Timeout)
+		defer cancel()
+		return r.scratch.withSession(limited, (*session).answers) == nil || ctx.Err() != nil
+	}
+	if !alive() && !alive() {
+		reason := "the server stopped working, at or before " + check.ID
+		outage.CompareAndSwap(nil, &reason)
+	}
+	return result
 }
 
 const reasonStopped = "the run was stopped"

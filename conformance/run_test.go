@@ -100,6 +100,34 @@ func TestTimeLimitFailsOneCheckAndFreesItsLocks(t *testing.T) {
 	require.NoError(t, r.scratch.remove(t.Context()))
 }
 
+func TestCleanUpEndsABackendThatAPoolerHasLeftStuck(t *testing.T) {
+	t.Parallel()
+	target, err := reach(t.Context(), pgtest.DSN(t), Server, patience)
+	require.NoError(t, err)
+	scratch := newScratch(target, patience)
+	require.NoError(t, scratch.create(t.Context()))
+	require.NoError(t, scratch.withSession(t.Context(), func(stuck *session) error {
+		_, err := stuck.query("BEGIN; SELECT FROM " + scratch.schema() + "." + objectList)
+		require.NoError(t, err)
+		return scratch.remove(t.Context())
+	}))
+	assert.Equal(t, "t", strings.TrimSpace(pgtest.SQL(t, "SELECT to_regnamespace('"+scratch.schema()+"') IS NULL")))
+}
+
+func TestChecksAfterAnOutageAreNotBlamed(t *testing.T) {
+	t.Parallel()
+	database := pgtest.Database(t, "")
+	report, err := Run(t.Context(), Config{
+		DSN: database, Connections: 1, Timeout: patience, Checks: named(t, "simple.select", "simple.no-rows", "simple.empty"),
+		OnResult: func(Result) {
+			pgtest.SQL(t, "ALTER DATABASE "+database[strings.LastIndex(database, "=")+1:]+" ALLOW_CONNECTIONS false")
+		},
+	})
+	assert.ErrorContains(t, err, "DROP SCHEMA pqwire_conform_")
+	assert.Equal(t, []string{"simple.no-rows", "simple.empty"}, withStatus(report, Error))
+	assert.Equal(t, "the server stopped working, at or before simple.no-rows", report.Checks[2].Reason)
+}
+
 func TestOrdinaryRole(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,8 @@ const (
 	objectList = "large_objects"
 	// removeAttempts allows for a deadlock with a backend that is still dying.
 	removeAttempts = 3
+	// lockPatience is how long the clean-up waits for backends to end by themselves.
+	lockPatience = 2 * time.Second
 )
 
 // A scratch is the schema in which one run works. All SQL names it in full, as
@@ -84,7 +87,11 @@ func (s *scratch) remove(ctx context.Context) error {
 				return err
 			}
 			unlinked = true
+			// The usual case. If it fails, the next attempt clears the way.
+			_, err := session.query(fmt.Sprintf("SET LOCAL lock_timeout = %d; DROP SCHEMA %s CASCADE", lockPatience.Milliseconds(), s.schema()))
+			return err
 		}
+		s.evict(session)
 		return s.dropSchema(session)
 	})
 }
@@ -98,6 +105,24 @@ func (s *scratch) unlinkObjects(session *session) error {
 	}
 	_, err = session.query("SELECT lo_unlink(oid) FROM pg_catalog.pg_largeobject_metadata WHERE oid::bigint IN (SELECT id FROM " + list + ")")
 	return err
+}
+
+// evict ends this run's backends that still hold a lock in the schema, as when
+// a pooler is stuck and has not noticed that its client has gone. Each is named
+// by a constant, which is how Pgpool tells this from a server's shutdown.
+func (s *scratch) evict(session *session) {
+	row, err := session.query(`SELECT string_agg(DISTINCT a.pid::text, ' ') FROM pg_stat_activity a
+		JOIN pg_locks l ON l.pid = a.pid AND l.database = a.datid JOIN pg_class c ON c.oid = l.relation
+		WHERE c.relnamespace = to_regnamespace('` + s.schema() + `') AND a.pid <> pg_backend_pid() AND a.datname = current_database()
+		AND a.usename = session_user AND a.application_name = current_setting('application_name')`)
+	if err != nil {
+		return // the DROP may work even so
+	}
+	for text := range strings.FieldsSeq(row.text(0)) {
+		if pid, err := strconv.Atoi(text); err == nil {
+			_, _ = session.query(fmt.Sprintf("SELECT pg_terminate_backend(%d)", pid))
+		}
+	}
 }
 
 func (s *scratch) dropSchema(session *session) error {

@@ -147,6 +147,12 @@ func (s *session) inStep() error {
 	return s.unnotified(nil)
 }
 
+// answers asks less than inStep: only that a query is run at all.
+func (s *session) answers() error {
+	_, err := s.query("SELECT 1")
+	return err
+}
+
 // end closes every connection.
 func (r *trial) end() {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), farewellLimit)
