@@ -161,6 +161,7 @@ func TestReadingAgainAtTheEndSeesWhatOthersAppended(t *testing.T) {
 // A Unix socket holds far less than the window, so the server blocks on it.
 func TestReadAheadOutlastsStatementTimeout(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
+		t.Parallel() // both wait out the timeout together
 		c := connect(t, dsn+" host="+pgtest.Server(t).SocketDir)
 		tx := begin(t, c)
 		o := sparse(t, c, 64*mib, largeobject.Read)
