@@ -50,8 +50,8 @@ func TestCommitOfFailedTransaction(t *testing.T) {
 }
 
 func TestStatementsAreOneShotByDefault(t *testing.T) {
-	for settings, want := range map[string]bool{"": false, " statement_mode=named": true} {
-		db := open(t, pgtest.DSN(t)+settings)
+	for settings, want := range map[string]bool{"": false, "statement_mode=named": true} {
+		db := open(t, pgtest.DSN(t)+" "+settings)
 		for range 4 {
 			run(t, db, `SELECT $1::int`, 1)
 		}

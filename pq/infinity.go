@@ -94,5 +94,5 @@ func (s infinityStatement) QueryContext(ctx context.Context, args []driver.Named
 }
 
 func (s infinityStatement) Query(args []driver.Value) (driver.Rows, error) {
-	return withInfinity(s.statement.Query(args)) //nolint:staticcheck // driver.Stmt still requires it
+	return withInfinity(s.statement.Query(args))
 }

@@ -106,3 +106,9 @@ func TestHelpersWriteLibPQsText(t *testing.T) {
 		assert.Equal(t, fmt.Sprint(libhstore.Hstore{Map: m}.BinaryValue()), fmt.Sprint(hstore.Hstore{Map: m}.BinaryValue()))
 	}
 }
+
+func TestSessionStartsWithLibPQsDateStyle(t *testing.T) {
+	theirs, ours := open(t, "options=-cDateStyle=SQL,DMY")
+	const query = `SELECT '01/02/2024'::date::text`
+	assert.Equal(t, read(theirs.QueryRow(query)), read(ours["pq/oneshot"].QueryRow(query)))
+}
