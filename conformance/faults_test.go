@@ -157,9 +157,6 @@ func TestEveryCheckFailsUnderSomeFault(t *testing.T) {
 			r := direct.through(proxies[fault.Name])
 			r.Timeout = defaultTimeout
 			result, at := r.runOne(t.Context(), check)
-			if result.Seconds > 1 {
-				t.Log("SLOW", check.ID, fault.Name, result.Reason)
-			} // XX
 			return result.Status == Fail && result.Got != gotNothing && at != nil && verbs[at.verb].asserts
 		}), "no fault makes %s fail", check.ID)
 	}

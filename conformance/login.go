@@ -149,7 +149,7 @@ func (s *session) cancel(pid uint32, key []byte, encrypted bool) error {
 
 // abandon ends a session that a check has left in any state.
 func (s *session) abandon(ctx context.Context) {
-	if s.status != "" && s.busy && s.key != nil && !s.vanished {
+	if s.status != "" && s.busy && s.key != nil && !s.closed {
 		// A backend would sleep on, and hold its locks, with nobody connected.
 		if link, err := s.target.settings(s.target.encrypted).Connect(ctx, s.target.address, func(link *transport.Link) error {
 			if _, err := link.Conn.Write(cancelRequest(s.pid, s.key)); err != nil {

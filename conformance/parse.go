@@ -199,7 +199,7 @@ func (p *parser) validate(s step) error {
 		return fmt.Errorf("unknown step %q", s.verb)
 	}
 	if s.verb != ">" && s.verb != "<" {
-		if err := v.shape.admit(s.operands); err != nil {
+		if err := v.admit(s.operands); err != nil {
 			return err
 		}
 		p.variables["lo"] = p.variables["lo"] || s.verb == "object"

@@ -174,15 +174,16 @@ func (r *runner) runUnlessDown(ctx context.Context, check Check, outage *atomic.
 	if result.Status != Fail && result.Status != Error {
 		return result
 	}
-	alive := func() bool {
+	for range 2 { // a pooler may hand out one broken connection
 		limited, cancel := context.WithTimeout(ctx, r.Timeout)
-		defer cancel()
-		return r.scratch.withSession(limited, (*session).answers) == nil || ctx.Err() != nil
+		err := r.scratch.withSession(limited, (*session).answers)
+		cancel()
+		if err == nil || ctx.Err() != nil {
+			return result
+		}
 	}
-	if !alive() && !alive() {
-		reason := "the server stopped working, at or before " + check.ID
-		outage.CompareAndSwap(nil, &reason)
-	}
+	reason := "the server stopped working, at or before " + check.ID
+	outage.CompareAndSwap(nil, &reason)
 	return result
 }
 

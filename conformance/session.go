@@ -49,7 +49,6 @@ type session struct {
 	status             string // of the last ReadyForQuery
 	busy               bool   // something was sent after it
 	closed             bool   // by either side
-	vanished           bool   // closed by the script
 }
 
 func (r *trial) attach(name string, link *transport.Link) *session {

@@ -26,29 +26,25 @@ type verb struct {
 
 func asFirstLogin(t *target) bool { return t.encrypted }
 
-var verbs map[string]verb
-
-func init() { // a literal would refer to itself, through trial.perform
-	verbs = map[string]verb{
-		">":          {run: (*session).sendAll},
-		"<":          {asserts: true, run: (*session).expectAll},
-		"sql":        {shape: shape{1, 1, ""}, patternsFrom: noPatterns, run: (*session).sql},
-		"table":      {shape: shape{1, 1, ""}, patternsFrom: noPatterns, run: (*session).table},
-		"object":     {shape: shape{1, 1, ""}, patternsFrom: noPatterns, run: (*session).object},
-		"row":        {shape: shape{2, unlimited, ""}, patternsFrom: 1, asserts: true, run: (*session).row},
-		"await":      {shape: shape{2, unlimited, ""}, patternsFrom: 1, asserts: true, run: (*session).await},
-		"parameter":  {shape: shape{2, 2, ""}, patternsFrom: 1, asserts: true, run: (*session).parameter},
-		"unnotified": {asserts: true, run: (*session).unnotified},
-		"cancel":     {shape: shape{0, 0, "wrong"}, patternsFrom: noPatterns, asserts: true, run: (*session).cancelStep},
-		"split":      {shape: shape{1, 1, ""}, patternsFrom: noPatterns, run: (*session).splitStep},
-		"close":      {run: (*session).vanish},
-		"connect":    {shape: shape{0, 0, "*"}, patternsFrom: noPatterns, opens: asFirstLogin, run: (*session).connectStep},
-		"open":       {opens: asFirstLogin},
-		"dial":       {opens: func(*target) bool { return false }},
-		"starttls":   {shape: shape{0, 0, "negotiation"}, patternsFrom: noPatterns, run: (*session).startTLSStep},
-		"login":      {shape: shape{0, 0, "password channel_binding"}, patternsFrom: noPatterns, run: (*session).loginStep},
-		"ready":      {asserts: true, run: func(s *session, _ *step) error { return s.ready() }},
-	}
+var verbs = map[string]verb{
+	">":          {run: (*session).sendAll},
+	"<":          {asserts: true, run: (*session).expectAll},
+	"sql":        {shape: shape{1, 1, ""}, patternsFrom: noPatterns, run: (*session).sql},
+	"table":      {shape: shape{1, 1, ""}, patternsFrom: noPatterns, run: (*session).table},
+	"object":     {shape: shape{1, 1, ""}, patternsFrom: noPatterns, run: (*session).object},
+	"row":        {shape: shape{2, unlimited, ""}, patternsFrom: 1, asserts: true, run: (*session).row},
+	"await":      {shape: shape{2, unlimited, ""}, patternsFrom: 1, asserts: true, run: (*session).await},
+	"parameter":  {shape: shape{2, 2, ""}, patternsFrom: 1, asserts: true, run: (*session).parameter},
+	"unnotified": {asserts: true, run: (*session).unnotified},
+	"cancel":     {shape: shape{0, 0, "wrong"}, patternsFrom: noPatterns, asserts: true, run: (*session).cancelStep},
+	"split":      {shape: shape{1, 1, ""}, patternsFrom: noPatterns, run: (*session).splitStep},
+	"close":      {run: (*session).vanish},
+	"connect":    {shape: shape{0, 0, "*"}, patternsFrom: noPatterns, opens: asFirstLogin, run: (*session).connectStep},
+	"open":       {opens: asFirstLogin},
+	"dial":       {opens: func(*target) bool { return false }},
+	"starttls":   {shape: shape{0, 0, "negotiation"}, patternsFrom: noPatterns, run: (*session).startTLSStep},
+	"login":      {shape: shape{0, 0, "password channel_binding"}, patternsFrom: noPatterns, run: (*session).loginStep},
+	"ready":      {asserts: true, run: func(s *session, _ *step) error { return s.ready() }},
 }
 
 func (s *session) operands(step *step) message { return s.variables.message(step.operands) }
@@ -187,7 +183,6 @@ func (s *session) splitStep(step *step) (err error) {
 func (s *session) vanish(*step) error {
 	<-s.written
 	s.hangUp()
-	s.vanished = true
 	s.record(s.name, "(closes the socket)")
 	delete(s.sessions, s.name)
 	return nil
