@@ -24,7 +24,7 @@ var caughtBy = map[string]string{
 	"scram-nonce-replaced":          "auth.scram-challenge",
 	"scram-signature-forged":        "auth.scram-signature",
 	"bytes-behind-answer":           "tls.answer",
-	"direct-tls-without-alpn":       "tls.direct",
+	"direct-tls-contrary":           "tls.direct",
 	"reply-before-closing":          "startup.terminate",
 	"ready-dropped":                 "extended.lone-sync",
 	"ready-doubled":                 "pipeline.sync-count",

@@ -23,7 +23,7 @@ type Fault struct {
 	startup      func(packet []byte) []byte
 	cancel       func(p *Proxy, packet []byte) []byte // nil drops the request
 	answer       func(byte) []byte                    // to a request for encryption
-	eagerTLS     bool                                 // any handshake succeeds, without ALPN
+	contraryTLS  bool                                 // a refused handshake succeeds, and any other loses ALPN
 	farewell     []byte                               // to the server, when the client has gone
 	lastWord     []byte                               // to the client, when the server has gone
 }
@@ -141,7 +141,7 @@ func Faults() []Fault {
 		{Name: "scram-nonce-replaced", Concerns: "AuthenticationSASLContinue", loginReplies: changes{'R': replace("\x0br=", "\x0br=x")}},
 		{Name: "scram-signature-forged", Concerns: "login", loginReplies: changes{'R': replace("\x0cv=.*", "\x0cv="+strings.Repeat("A", 43)+"=")}},
 		{Name: "bytes-behind-answer", Concerns: "Answer", answer: func(b byte) []byte { return []byte{b, 'Z'} }},
-		{Name: "direct-tls-without-alpn", Concerns: "starttls", eagerTLS: true},
+		{Name: "direct-tls-contrary", Concerns: "starttls", contraryTLS: true},
 		{Name: "reply-before-closing", Concerns: "Closed", lastWord: frame('n', "")},
 
 		// Replies that are missing, doubled or of the wrong kind

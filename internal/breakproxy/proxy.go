@@ -173,11 +173,11 @@ func (l *link) encrypt() bool {
 	// The server's side comes first, so that its refusal reaches the client.
 	config := &tls.Config{InsecureSkipVerify: true, NextProtos: l.tls.NextProtos} // the test's own server
 	server := tls.Client(l.server, config)
-	if server.Handshake() != nil && !l.fault.eagerTLS {
+	accepted, own := server.Handshake() == nil, l.tls
+	if !accepted && !l.fault.contraryTLS {
 		return false
 	}
-	own := l.tls
-	if l.fault.eagerTLS {
+	if accepted && l.fault.contraryTLS {
 		own = &tls.Config{Certificates: l.tls.Certificates}
 	}
 	client := tls.Server(l.client, own)
