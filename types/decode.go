@@ -3,10 +3,12 @@ package types
 import (
 	"database/sql"
 	"database/sql/driver"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 	"time"
+	"unicode/utf8"
 )
 
 // ResultFormat returns the format in which to ask for a column: binary where
@@ -29,23 +31,43 @@ func (s *Settings) ResultFormat(oid OID) Format {
 // [sql.Scanner]. A nil src is NULL, and a nil dest skips the value. Only
 // [sql.RawBytes] and Scanners see src itself; all else gets a copy.
 func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
-	// Integers are so common, and so cheap, that the calls below would be most
-	// of their cost.
-	if isInteger(oid) {
-		switch d := dest.(type) {
-		case *int64:
-			if n, err := readInt(oid, format, src); err == nil && d != nil {
-				*d = n
-				return nil
-			}
-		case *int32:
-			if n, err := readInt(oid, format, src); err == nil && d != nil && n == int64(int32(n)) {
-				*d = int32(n)
-				return nil
-			}
-		case *int:
-			if n, err := readInt(oid, format, src); err == nil && d != nil && n == int64(int(n)) {
-				*d = int(n)
+	// The everyday pairs are so cheap that the calls below would be most of their
+	// cost. Anything amiss falls through, and is explained there.
+	switch d := dest.(type) {
+	case *int64:
+		if n, ok := quickInt(oid, format, src); ok && d != nil {
+			*d = n
+			return nil
+		}
+	case *int32:
+		if n, ok := quickInt(oid, format, src); ok && d != nil && n == int64(int32(n)) {
+			*d = int32(n)
+			return nil
+		}
+	case *int:
+		if n, ok := quickInt(oid, format, src); ok && d != nil && n == int64(int(n)) {
+			*d = int(n)
+			return nil
+		}
+	case *string:
+		if (oid == TextOID || oid == VarcharOID) && s.utf8 && src != nil && d != nil && utf8.Valid(src) {
+			*d = string(src)
+			return nil
+		}
+	case *float64:
+		if oid == Float8OID && format == Binary && len(src) == 8 && d != nil {
+			*d = math.Float64frombits(binary.BigEndian.Uint64(src))
+			return nil
+		}
+	case *bool:
+		if oid == BoolOID && format == Binary && len(src) == 1 && src[0] <= 1 && d != nil {
+			*d = src[0] == 1
+			return nil
+		}
+	case *time.Time:
+		if oid == TimestamptzOID && format == Binary && len(src) == 8 && s.zone.loc != nil && d != nil {
+			if n := int64(binary.BigEndian.Uint64(src)); n != math.MaxInt64 && n != math.MinInt64 {
+				*d = time.Unix(epochUnix+n/1e6, n%1e6*1000).In(s.zone.loc)
 				return nil
 			}
 		}
@@ -54,6 +76,14 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 		return decodeError(oid, dest, err)
 	}
 	return nil
+}
+
+func quickInt(oid OID, format Format, src []byte) (int64, bool) {
+	if !isInteger(oid) {
+		return 0, false
+	}
+	n, err := readInt(oid, format, src)
+	return n, err == nil
 }
 
 var errDestination = errors.New("the destination must be a pointer that is not nil")
