@@ -154,10 +154,12 @@ func TestRowsAreBinaryWhereTheyCanBeAndDoNotAllocate(t *testing.T) {
 		assert.Equal(t, layout == "binary", bytes.Contains(up, []byte("PGCOPY")))
 		assert.Equal(t, layout == "binary", bytes.Contains(down, []byte("PGCOPY")))
 
-		const rows = 5000
+		const rows = 2500
 		w = newWriter(t, c, items)
 		writing := testing.AllocsPerRun(rows, func() { _ = w.Write(&small, &id, &name, &at, &score, &flag, &raw, nil) })
-		requireClose(t, w, rows+1)
+		boxed := []any{small, id, name, at, score, flag, raw, nil}
+		writing += testing.AllocsPerRun(rows, func() { _ = w.Write(boxed...) })
+		requireClose(t, w, 2*(rows+1))
 		r, err := pgcopy.NewReader(t.Context(), c, "table items")
 		require.NoError(t, err)
 		var borrowed sql.RawBytes

@@ -13,6 +13,7 @@ import (
 	pgcopy "github.com/pqwire/pqwire/copy"
 	"github.com/pqwire/pqwire/internal/faultproxy"
 	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/pipeline"
 )
 
 type valuerFunc func() (driver.Value, error)
@@ -262,4 +263,65 @@ func TestDeferredConstraintFailsClose(t *testing.T) {
 	write(t, w, 1)
 	requireState(t, closeError(w), "23505")
 	requireNothingStored(t, c)
+}
+
+func TestSavepointCannotRescueHalfALoad(t *testing.T) {
+	c := openItems(t)
+	for name, fail := range map[string]func(*pgcopy.Writer){
+		"Abort":           (*pgcopy.Writer).Abort,
+		"a bad row":       func(w *pgcopy.Writer) { write(t, w, 1, "again"); requireState(t, closeError(w), "23505") },
+		"another failure": func(w *pgcopy.Writer) { _, _ = c.Exec(t.Context(), "select 1/0"); require.Error(t, closeError(w)) },
+	} {
+		run(t, c, "begin; insert into items values (0); savepoint before; savepoint released")
+		w := newWriter(t, c, items)
+		write(t, w, 1, "a")
+		run(t, c, `release released; savepoint "A b"; savepoint s; savepoint s`)
+		write(t, w, 2, "b")
+		fail(w)
+		for _, savepoint := range []string{"s", `"A b"`} {
+			require.Equal(t, conn.TxFailed, c.TxStatus(), name)
+			_, err := c.Exec(t.Context(), "rollback to "+savepoint)
+			requireState(t, err, "3B001")
+		}
+		run(t, c, "rollback to before")
+		assert.Equal(t, 1, value[int](t, c, countItems), name)
+		run(t, c, "rollback")
+	}
+}
+
+func TestLoadIsUndoneThoughTheConnectionCannotBeHad(t *testing.T) {
+	for _, inTx := range []bool{true, false} {
+		dsn := pgtest.Schema(t)
+		c, other := open(t, dsn+" spool_memory=1 spool_limit=1"), open(t, dsn)
+		run(t, c, createItems)
+		begin := func() *pgcopy.Writer {
+			if inTx {
+				run(t, c, "begin")
+			}
+			w := newWriter(t, c, items)
+			write(t, w, 1, "a")
+			return w
+		}
+		w := begin()
+		rows, err := c.Query(t.Context(), "select generate_series(1, 1000)")
+		require.NoError(t, err)
+		require.ErrorContains(t, w.Write(2, "b"), "still open")
+		_ = rows.Close()
+		run(t, c, "commit")
+		requireNothingStored(t, c)
+
+		w = begin()
+		p, err := pipeline.Start(t.Context(), c)
+		require.NoError(t, err)
+		require.NoError(t, p.Query("select 1"))
+		w.Abort()
+		require.Error(t, p.Close())
+		run(t, c, "commit")
+		requireNothingStored(t, c)
+
+		w = begin()
+		_, err = c.Exec(t.Context(), "select $1::int", valuerFunc(func() (driver.Value, error) { w.Abort(); return int64(1), nil }))
+		require.ErrorIs(t, err, conn.ErrClosed)
+		requireNothingStored(t, other)
+	}
 }

@@ -1,6 +1,8 @@
 package load
 
 import (
+	"cmp"
+
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
@@ -135,6 +137,7 @@ func (w *Writer) endStretch(always bool) error {
 	if err := w.await(); err != nil {
 		return err
 	}
+	w.first = cmp.Or(w.first, w.scope)
 	w.before += w.rows
 	w.rows, w.started = 0, false
 	return nil

@@ -5,9 +5,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
 )
 
 // A held cursor is run when its transaction commits, and this one then fails.
@@ -79,23 +81,75 @@ func (w *Writer) commit() error {
 	return err
 }
 
-// undo makes sure that no row of a failed load can be committed. It goes
-// through even if the context has ended, and fails only with the session.
+// undo makes sure that no row of a failed load can be committed.
 func (w *Writer) undo(reason error) {
-	defer w.session.Guard(w.ctx)()
 	switch {
 	case w.own != nil && !w.own.scope.Ended():
 		w.own.err = reason
 		w.rollBack(reason)
-	case !w.home.Ended() && w.session.Status() == session.StatusInTx:
-		if x, err := w.session.Begin(context.Background()); err == nil {
-			x.SetUnfinished(!w.home.Ended())
-			_ = x.Close(reason)
-		}
+	case !w.home.Ended() && (w.session.Status() == session.StatusInTx || len(w.shields()) > 0):
+		w.insist(reason, w.failTransaction)
 	}
 }
 
+// shields are the savepoints that were set after the first rows were stored.
+func (w *Writer) shields() []string {
+	if w.first == nil {
+		return nil
+	}
+	return w.first.Savepoints()
+}
+
+// failTransaction fails the caller's transaction at the depth of the first
+// rows, so that only a rollback that undoes them too can revive it.
+func (w *Writer) failTransaction(x *session.Exchange) error {
+	var script strings.Builder
+	for _, name := range w.shields() {
+		fmt.Fprintf(&script, "ROLLBACK TO %[1]s; RELEASE %[1]s;", sqltext.QuoteIdentifier(name))
+	}
+	x.SetUnfinished(!w.home.Ended())
+	if script.Len() == 0 {
+		return nil
+	}
+	return runScript(x, script.String())
+}
+
 func (w *Writer) rollBack(reason error) {
-	w.session.Abandon(fmt.Errorf("a load on the connection was rolled back: %w", reason))
-	_, _ = w.c.Exec(context.Background(), engine.Request{SQL: "ROLLBACK"}, nil)
+	w.session.Abandon(loadFailed(reason)) // whatever is open was started in the transaction
+	w.insist(reason, func(x *session.Exchange) error { return runScript(x, "ROLLBACK") })
+}
+
+// insist runs clean-up even if the context has ended or another call will not
+// make way. If it cannot, it closes the session, which rolls back too.
+func (w *Writer) insist(reason error, cleanUp func(*session.Exchange) error) {
+	defer w.session.Guard(w.ctx)()
+	x, err := w.session.Begin(context.Background())
+	if err != nil {
+		w.session.Abandon(loadFailed(reason))
+		x, err = w.session.Begin(context.Background())
+	}
+	if err == nil {
+		err = cleanUp(x)
+		_ = x.Close(reason)
+	}
+	if err != nil {
+		_ = w.session.Break(fmt.Errorf("%w, and could not be undone otherwise (%v)", loadFailed(reason), err)) //nolint:errorlint // its verdict on retrying is not the load's
+	}
+}
+
+func loadFailed(reason error) error {
+	return fmt.Errorf("a load on the connection failed: %w", session.MayHaveRun(reason))
+}
+
+// runScript runs transaction commands, which the tracer is not told of.
+func runScript(x *session.Exchange, script string) error {
+	x.Expect(sqltext.Analyze(script, false).TxCommands)
+	if err := x.Query(script); err != nil {
+		return err
+	}
+	err := x.Flush()
+	for err == nil && x.Owed() {
+		_, _, err = x.Receive()
+	}
+	return err
 }

@@ -52,8 +52,9 @@ type Writer struct {
 	stretch
 	sent   string // the stretch's statement
 	latest protocol.RowDescription
-	before int64 // rows in earlier stretches
-	stored int64 // as the server counts them
+	first  *session.Scope // of the first stretch, once that is stored
+	before int64          // rows in earlier stretches
+	stored int64          // as the server counts them
 	bytes  int64
 }
 
@@ -108,7 +109,6 @@ func (w *Writer) failToOpen(err error, began bool) error {
 		e.Position = 0 // it points into a statement that the caller never saw
 	}
 	if began && w.session.Status() != session.StatusIdle {
-		defer w.session.Guard(w.ctx)()
 		w.rollBack(err)
 	}
 	return w.c.Annotate(err, w.sql)
