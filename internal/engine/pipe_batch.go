@@ -72,8 +72,7 @@ func (p *Pipe) runBatch(items []BatchItem) (err error) {
 		p.detach(nil)
 		p.retireNames()
 		if wrap && c.session.Err() == nil && c.Status() != session.StatusIdle {
-			defer c.session.Guard(p.ctx)()
-			_, _ = c.Exec(context.WithoutCancel(p.ctx), Request{SQL: "ROLLBACK"}, nil) // fails only if the session is closed
+			p.rollBack()
 		}
 		err = p.batchOutcome(len(items))
 	}()
@@ -95,6 +94,16 @@ func (p *Pipe) runBatch(items []BatchItem) (err error) {
 		_ = p.flush() // if it fails, the results say so
 	}
 	return nil
+}
+
+// rollBack ends the transaction that a failed batch opened. It cannot travel
+// with the batch, since after a COMMIT it would draw a warning from the server.
+func (p *Pipe) rollBack() {
+	s := p.c.session
+	defer s.Guard(p.ctx)()
+	if x, err := s.Begin(context.Background()); err == nil {
+		_ = x.Close(aside(x, "ROLLBACK", nil)) // fails only if the session is closed
+	}
 }
 
 func (p *Pipe) addOwn(sql string, done func(error)) {
