@@ -167,3 +167,17 @@ func TestALongRunTurnsToBinaryAndStoresTheSameValues(t *testing.T) {
 	queued(t, p.Query(echo, int64(math.MaxInt32)+1, 0, 0, nil, nil, nil), p.Sync())
 	requireState(t, p.Close(), "22003")
 }
+
+func TestConfirmedTypesDoNotOutliveTheirParse(t *testing.T) {
+	c := open(t, pgtest.Schema(t))
+	run(t, c, `CREATE TABLE t (v int4);
+		CREATE FUNCTION retype() RETURNS void LANGUAGE plpgsql AS $$BEGIN ALTER TABLE t ALTER v TYPE float4; END$$`)
+	const add = "INSERT INTO t VALUES ($1) RETURNING 1"
+	p := start(t.Context(), t, c)
+	for range 40 {
+		queued(t, p.Query(add, 7))
+	}
+	require.Len(t, outcomes(&p.Receiver), 40)
+	queued(t, p.Query("SELECT retype()"), p.Query(add, 7), p.Query(add, 7), p.Sync(), p.Close())
+	require.Equal(t, "7", value[string](t, c, "SELECT string_agg(DISTINCT v::text, ' ') FROM t"))
+}

@@ -96,7 +96,7 @@ func (v *volume) requireBounded(t *testing.T) {
 	peak := max(v.peak[0], v.peak[1])
 	t.Logf("%d statements, %d MB of results, at most %.1f MB of live heap", v.count, v.count*resultSize/1e6, float64(peak)/1e6)
 	require.NotZero(t, peak)
-	require.Less(t, peak, uint64(heapLimit))
+	require.Less(t, peak, uint64(min(heapLimit, v.count*resultSize/2)))
 }
 
 // openNarrow connects over TLS through small socket buffers.
@@ -122,7 +122,7 @@ func openNarrow(t *testing.T, settings string) *conn.Conn {
 
 func TestQueueingEverythingBeforeReadingNeitherDeadlocksNorFillsMemory(t *testing.T) {
 	v := newVolume()
-	p := start(t.Context(), t, openNarrow(t, "spool_memory=1048576"))
+	p := start(t.Context(), t, openNarrow(t, "spool_memory=65536"))
 	require.NoError(t, v.send(t.Context(), &p.Sender))
 	require.NoError(t, v.receive(&p.Receiver))
 	require.NoError(t, p.Close())

@@ -11,10 +11,10 @@ import (
 // A long pipeline is as fast as the server, which reads numbers and times faster
 // in binary. That takes their exact types, and remembered ones may be stale. So
 // a statement that has run this often since its Parse is described, and once
-// the answer happens to be in, it holds for the rest of the era.
+// the answer happens to be in, it holds until the next Parse.
 const describeAfterRuns = 32
 
-// sureTypes is where the receiver leaves the parameter types of one era.
+// sureTypes is where the receiver leaves the parameter types of one Parse.
 type sureTypes = atomic.Pointer[[]uint32]
 
 // countRun notes a run of t as the named statement.
@@ -44,6 +44,16 @@ func (p *Pipe) sureParams(t *pipeText) []uint32 {
 		}
 	}
 	return nil
+}
+
+// distrustTypes is for a text that is about to be parsed again. A function that
+// ran in between may have changed its types, and binary would then be misread.
+func (p *Pipe) distrustTypes(t *pipeText, args []any) error {
+	relied := p.sureParams(t) != nil
+	if t.runs, t.sure = 0, nil; !relied {
+		return nil
+	}
+	return p.encode(t, args)
 }
 
 // pollForTypes reads what has arrived, up to the descriptions that are due.

@@ -171,6 +171,9 @@ func (p *Pipe) addQuery(t *pipeText, name string, args []any) error {
 	op := pipeOp{kind: PipeQuery, text: t}
 	if name == "" {
 		if op.described = !p.isParsed(t, a.pinned); op.described {
+			if err := p.distrustTypes(t, args); err != nil {
+				return err
+			}
 			if err := p.parse(t, a.pinned); err != nil {
 				return err
 			}
