@@ -163,6 +163,10 @@ func (r *trial) end() {
 			stop := context.AfterFunc(ctx, func() { _ = s.link.Socket.Close() })
 			terminate, _ := encode(newMessage("Terminate"))
 			s.write(terminate)
+			<-s.written
+			if socket, ok := s.link.Socket.(interface{ CloseWrite() error }); ok {
+				_ = socket.CloseWrite() // some servers wait for the client to close first
+			}
 			_, _ = io.Copy(io.Discard, s.reader)
 			stop()
 			s.busy = false
