@@ -3,9 +3,11 @@ package fastpath
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/tracing"
 )
 
@@ -42,7 +44,8 @@ func Do(ctx context.Context, c *conn.Conn, f Func, dest any, args ...any) error 
 }
 
 // DoAll makes the calls in order, without waiting for each before sending the
-// next. It sets every call's Err, and returns the first that is not nil.
+// next. It sets every call's Err, and returns the first that is not nil, which
+// [conn.SafeToRetry] accepts only if no call was sent.
 //
 // An error does not stop the calls behind it. Outside a transaction they run, and
 // each commits by itself; inside one, a server's error fails them all. When ctx
@@ -63,10 +66,17 @@ func DoAll(ctx context.Context, c *conn.Conn, calls []Call) (err error) {
 			}
 		}
 	}
-	for i := range calls {
-		if calls[i].Err != nil {
-			return calls[i].Err
-		}
+	return firstError(calls)
+}
+
+// firstError is safe to retry only if every call's error is.
+func firstError(calls []Call) error {
+	first := slices.IndexFunc(calls, func(call Call) bool { return call.Err != nil })
+	switch {
+	case first < 0:
+		return nil
+	case slices.ContainsFunc(calls, func(call Call) bool { return !conn.SafeToRetry(call.Err) }):
+		return session.MayHaveRun(calls[first].Err)
 	}
-	return nil
+	return calls[first].Err
 }

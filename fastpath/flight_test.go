@@ -245,3 +245,13 @@ func TestCallsTakeTurnsBehindAPoolerOutsideATransaction(t *testing.T) {
 	require.NoError(t, fastpath.DoAll(background, c, calls))
 	require.Less(t, proxy.Stats().RoundTrips, 3)
 }
+
+func TestDoAllIsSafeToRetryOnlyIfNoCallRan(t *testing.T) {
+	c := connect(t, pgtest.DSN(t))
+	calls := []fastpath.Call{{Func: divide}, {Func: divide, Args: []any{4, 2}}}
+	require.True(t, conn.SafeToRetry(fastpath.DoAll(background, c, calls[:1])))
+	err := fastpath.DoAll(background, c, calls)
+	require.ErrorIs(t, err, calls[0].Err)
+	require.True(t, conn.SafeToRetry(calls[0].Err))
+	require.False(t, conn.SafeToRetry(err), "the second call has run")
+}
