@@ -57,11 +57,18 @@ func CreateMany(ctx context.Context, c *conn.Conn, n int) ([]types.OID, error) {
 // Unlink removes the objects, all or none. One that does not exist is an error.
 // The server locks each until the transaction ends, so max_locks_per_transaction
 // limits how many one transaction can remove.
+//
+// Any [Object] that is open on one of them is closed, even if Unlink fails.
 func Unlink(ctx context.Context, c *conn.Conn, oids ...types.OID) error {
 	if len(oids) == 0 {
 		return nil
 	}
-	if _, err := (*engine.Conn)(c).Exec(ctx, engine.Request{SQL: unlinkSQL, Once: true}, []any{oids}); err != nil {
+	e := (*engine.Conn)(c)
+	_, err := e.Exec(ctx, engine.Request{SQL: unlinkSQL, Once: true}, []any{oids})
+	if !conn.SafeToRetry(err) {
+		engine.Attachment[descriptors](e).unlinked(oids)
+	}
+	if err != nil {
 		return fmt.Errorf("removing large objects: %w", err)
 	}
 	return nil

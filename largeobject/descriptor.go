@@ -1,29 +1,55 @@
 package largeobject
 
-import "sync/atomic"
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pqwire/pqwire/types"
+)
 
 // A descriptor is the server's number for an open object. The server uses the
 // numbers again, so a dead one may well name another object.
 type descriptor struct {
-	number []byte      // in binary, as an argument
-	reused atomic.Bool // the server has given the number out again
+	number []byte // in binary, as an argument
+	oid    types.OID
+	dead   atomic.Bool
 }
 
-// descriptors holds the last descriptor of each number on one connection. It
-// belongs to whoever holds the exchange. Scopes tell when the server has closed a
-// descriptor by itself; this catches one that lo_close closed in SQL.
+// descriptors holds the last descriptor of each number on one connection. Scopes
+// tell when a transaction's end has closed a descriptor; this catches one that
+// Unlink has closed, or that SQL closed before Open got its number again.
 type descriptors struct {
-	last map[uint32]*descriptor
+	mu   sync.Mutex
+	last map[uint32]*descriptor // guarded by mu
 }
 
-func (all *descriptors) claim(number uint32) *descriptor {
+func (all *descriptors) claim(number uint32, oid types.OID) *descriptor {
+	all.mu.Lock()
+	defer all.mu.Unlock()
 	if all.last == nil {
 		all.last = map[uint32]*descriptor{}
 	}
 	if earlier := all.last[number]; earlier != nil {
-		earlier.reused.Store(true)
+		earlier.dead.Store(true)
 	}
-	d := &descriptor{number: be32(number)}
+	d := &descriptor{number: be32(number), oid: oid}
 	all.last[number] = d
 	return d
+}
+
+// unlinked notes that the server may have closed every descriptor of these objects.
+func (all *descriptors) unlinked(oids []types.OID) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if len(all.last) == 0 {
+		return
+	}
+	sorted := slices.Sorted(slices.Values(oids))
+	for number, d := range all.last {
+		if _, found := slices.BinarySearch(sorted, d.oid); found {
+			d.dead.Store(true)
+			delete(all.last, number)
+		}
+	}
 }

@@ -238,3 +238,24 @@ func TestLostConnectionIsNotTheEndOfTheObject(t *testing.T) {
 		}
 	})
 }
+
+// The server closes an object's descriptors when it unlinks it, and no rollback opens them again.
+func TestUnlinkedObjectCannotTouchTheHeirOfItsDescriptor(t *testing.T) {
+	bothWays(t, func(t *testing.T, dsn string) {
+		c := connect(t, dsn)
+		for _, missing := range [][]uint32{nil, {1}} {
+			tx := begin(t, c)
+			first, second := store(t, c, []byte("first")), store(t, c, []byte("second"))
+			dead, spared := open(t, c, first, largeobject.ReadWrite), open(t, c, second, largeobject.ReadWrite)
+			exec(t, c, "SAVEPOINT s")
+			if err := largeobject.Unlink(background, c, append([]uint32{first}, missing...)...); missing == nil {
+				require.NoError(t, err)
+			}
+			exec(t, c, "ROLLBACK TO s")
+			require.Zero(t, ask[int](t, c, "SELECT lo_open($1, x'60000'::int)", second), "the number was not used again")
+			requireUnusable(t, dead, fs.ErrClosed)
+			require.Equal(t, "second", string(read(t, spared, 10)))
+			require.NoError(t, tx.Commit(background))
+		}
+	})
+}

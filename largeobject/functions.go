@@ -9,12 +9,19 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
+// The flags of lo_open. A descriptor without invWrite reads as of its opening.
+const (
+	invRead  = 0x40000
+	invWrite = 0x20000
+)
+
 // The OIDs of built-in functions never change, so none needs looking up.
 var (
 	loCreate   = builtin(715, "lo_create($1)", types.OIDOID)
 	loOpen     = builtin(952, "lo_open($1, $2)", types.OIDOID, types.Int4OID)
 	loClose    = builtin(953, "lo_close($1)", types.Int4OID)
 	loRead     = builtin(954, "loread($1, $2)", types.Int4OID, types.Int4OID)
+	loGet      = builtin(3459, "lo_get($1, $2, $3)", types.OIDOID, types.Int8OID, types.Int4OID)
 	loWrite    = builtin(955, "lowrite($1, $2)", types.Int4OID, types.ByteaOID)
 	loSeek     = builtin(3170, "lo_lseek64($1, $2, $3)", types.Int4OID, types.Int8OID, types.Int4OID)
 	loTruncate = builtin(3172, "lo_truncate64($1, $2)", types.Int4OID, types.Int8OID)
@@ -29,7 +36,7 @@ func builtin(oid types.OID, call string, argTypes ...types.OID) *fncall.Function
 func be32(n uint32) []byte { return binary.BigEndian.AppendUint32(make([]byte, 0, 4), n) }
 func be64(n int64) []byte  { return binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(n)) }
 
-// integer reads the result of any of the functions but loread.
+// integer reads the result of any of the functions but loread and lo_get.
 func integer(x *session.Exchange, value []byte) (int64, error) {
 	switch {
 	case len(value) == 4:

@@ -21,7 +21,10 @@ const (
 	mib = 1 << 20
 )
 
-var background = context.Background()
+var (
+	background = context.Background()
+	allModes   = []largeobject.Mode{largeobject.Read, largeobject.ReadWrite, largeobject.Snapshot}
+)
 
 // bothWays runs a test over fastpath and over SQL.
 func bothWays(t *testing.T, test func(t *testing.T, dsn string)) {

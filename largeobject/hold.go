@@ -83,7 +83,7 @@ func (o *Object) check() error {
 		}
 	case o.scope.Ended():
 		err = errScopeEnded
-	case o.descriptor.reused.Load():
+	case o.descriptor.dead.Load():
 		return errDisplaced
 	case s.Status() == session.StatusFailed:
 		err = errTxFailed
@@ -144,7 +144,7 @@ func (o *Object) engage() error {
 }
 
 func (o *Object) idle() bool {
-	return len(o.owed) == 0 && !o.unconfirmed() && (!o.writable || o.reads.empty())
+	return len(o.owed) == 0 && !o.unconfirmed() && (o.mode == Snapshot || o.reads.empty())
 }
 
 func (o *Object) park() {
@@ -179,7 +179,7 @@ func (o *Object) tend() {
 
 // yield makes way for another statement, on that statement's goroutine.
 func (o *Object) yield() error {
-	if o.writable {
+	if o.mode != Snapshot {
 		o.dropReads()
 	}
 	return o.describe("finishing with", o.settle())
@@ -193,7 +193,7 @@ func (o *Object) release(err error) error {
 	if o.tender != nil {
 		o.tender.Stop()
 	}
-	if o.writable && !o.reads.empty() || !clean || err != nil {
+	if o.mode != Snapshot && !o.reads.empty() || !clean || err != nil {
 		o.dropReads()
 	}
 	if !clean || err != nil {

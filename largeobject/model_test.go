@@ -39,7 +39,8 @@ func (f *memoryFile) slice(offset, size int) []byte {
 // A handle is an open object and what it should see.
 type handle struct {
 	*largeobject.Object
-	file     *memoryFile
+	mode     largeobject.Mode
+	file     *memoryFile // a copy, for a Snapshot
 	position int
 }
 
@@ -47,7 +48,7 @@ type handle struct {
 type model struct {
 	c       *conn.Conn
 	files   []*memoryFile
-	handles []*handle // the last is read-only, and has a copy of its file
+	handles []*handle // those that can write come first
 	current *handle
 }
 
@@ -65,9 +66,9 @@ var (
 
 // handle tends to stay with one handle, so that its windows fill.
 func (m *model) handle(t *rapid.T, writable bool) *handle {
-	last := len(m.handles) - 1
-	if m.current == nil || writable && m.current == m.handles[last] || rapid.IntRange(0, 3).Draw(t, "switch") == 3 {
-		if writable {
+	if m.current == nil || writable && m.current.mode != largeobject.ReadWrite || rapid.IntRange(0, 3).Draw(t, "switch") == 3 {
+		last := len(m.handles) - 1
+		for writable && m.handles[last].mode != largeobject.ReadWrite {
 			last--
 		}
 		m.current = m.handles[rapid.IntRange(0, last).Draw(t, "handle")]
@@ -209,11 +210,10 @@ func (m *model) WriteAndRollBack(t *rapid.T) {
 func (m *model) Reopen(t *rapid.T) {
 	h := m.handle(t, false)
 	require.NoError(t, h.Close())
-	mode := largeobject.ReadWrite
-	if h == m.handles[len(m.handles)-1] {
-		mode, h.file.data = largeobject.Read, slices.Clone(m.files[0].data)
+	if h.mode == largeobject.Snapshot {
+		h.file.data = slices.Clone(m.files[0].data)
 	}
-	h.Object, h.position = open(t, m.c, h.file.oid, mode), 0
+	h.Object, h.position = open(t, m.c, h.file.oid, h.mode), 0
 }
 
 func TestObjectsMatchMemoryFiles(t *testing.T) {
@@ -235,11 +235,16 @@ func TestObjectsMatchMemoryFiles(t *testing.T) {
 				m.files = append(m.files, &memoryFile{oid: store(t, c, data), data: data})
 			}
 			first := m.files[0]
-			for _, file := range []*memoryFile{first, first, m.files[1]} {
-				m.handles = append(m.handles, &handle{Object: open(t, c, file.oid, largeobject.ReadWrite), file: file})
+			m.handles = []*handle{
+				{mode: largeobject.ReadWrite, file: first},
+				{mode: largeobject.ReadWrite, file: first},
+				{mode: largeobject.ReadWrite, file: m.files[1]},
+				{mode: largeobject.Read, file: first},
+				{mode: largeobject.Snapshot, file: &memoryFile{oid: first.oid, data: slices.Clone(first.data)}},
 			}
-			snapshot := &memoryFile{oid: first.oid, data: slices.Clone(first.data)}
-			m.handles = append(m.handles, &handle{Object: open(t, c, first.oid, largeobject.Read), file: snapshot})
+			for _, h := range m.handles {
+				h.Object = open(t, c, h.file.oid, h.mode)
+			}
 
 			t.Repeat(rapid.StateMachineActions(m))
 

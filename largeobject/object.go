@@ -24,24 +24,27 @@ var (
 	// server would close the object at once. Nothing was sent.
 	ErrNoTransaction = errors.New("a large object can only be open inside a transaction: call Begin first")
 
-	// ErrReadOnly means that an object opened with [Read] was written to or
-	// truncated. Nothing was sent, and the transaction goes on.
+	// ErrReadOnly means that an object not opened with [ReadWrite] was written to
+	// or truncated. Nothing was sent, and the transaction goes on.
 	ErrReadOnly = errors.New("it was opened for reading: open it with largeobject.ReadWrite")
 
 	errScopeEnded = fmt.Errorf("the transaction or savepoint that it was opened in has ended, so open it again: %w", conn.ErrTxDone)
 	errTxFailed   = errors.New("the transaction has failed because of an earlier error: roll it back")
-	errDisplaced  = fmt.Errorf("a statement has closed its descriptor: %w", fs.ErrClosed)
+	errDisplaced  = fmt.Errorf("Unlink or a statement has closed its descriptor: %w", fs.ErrClosed)
 )
 
 // A Mode says what an object is opened for.
-type Mode uint32
+type Mode int
 
-// The modes, with the values of libpq's INV_READ and INV_READ|INV_WRITE.
+// The modes.
 const (
-	// Read sees the object as it was at Open, whoever changes it afterwards.
-	Read Mode = 0x40000
-	// ReadWrite also sees every later write of its own transaction.
-	ReadWrite Mode = 0x60000
+	// Read sees every write so far, as a file that is open for reading does.
+	Read Mode = iota + 1
+	// ReadWrite is Read, and can write too. It is libpq's INV_READ|INV_WRITE.
+	ReadWrite
+	// Snapshot reads the object as it was at Open, whoever changes it afterwards,
+	// its own transaction included. It is libpq's INV_READ.
+	Snapshot
 )
 
 // An Object is an open large object. It lasts until Close, or until the end of
@@ -55,7 +58,7 @@ type Object struct {
 	ctx        context.Context
 	c          *engine.Conn
 	oid        types.OID
-	writable   bool
+	mode       Mode
 	traced     bool
 	descriptor *descriptor
 	scope      *session.Scope
@@ -92,13 +95,13 @@ func Open(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object,
 
 // openUntraced is Open for Import and Export, which are traced as a whole.
 func openUntraced(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object, error) {
-	o := &Object{ctx: ctx, c: (*engine.Conn)(c), oid: oid, writable: mode == ReadWrite}
-	if mode != Read && mode != ReadWrite {
-		return nil, o.describe("opening", fmt.Errorf("mode %#x is neither Read nor ReadWrite", mode))
+	o := &Object{ctx: ctx, c: (*engine.Conn)(c), oid: oid, mode: mode}
+	if mode < Read || mode > Snapshot {
+		return nil, o.describe("opening", fmt.Errorf("mode %d is not Read, ReadWrite or Snapshot", mode))
 	}
 	x, err := o.c.Exchange(ctx)
 	if err == nil {
-		err = x.Close(o.open(x, mode))
+		err = x.Close(o.open(x))
 	}
 	if err != nil {
 		return nil, o.describe("opening", err)
@@ -106,15 +109,19 @@ func openUntraced(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (
 	return o, nil
 }
 
-func (o *Object) open(x *session.Exchange, mode Mode) error {
+func (o *Object) open(x *session.Exchange) error {
 	if x.Session().Status() == session.StatusIdle {
 		return ErrNoTransaction
 	}
-	number, err := call(x, loOpen, be32(o.oid), be32(uint32(mode)))
+	flags := uint32(invRead)
+	if o.mode == ReadWrite {
+		flags |= invWrite
+	}
+	number, err := call(x, loOpen, be32(o.oid), be32(flags))
 	if err != nil {
 		return err
 	}
-	o.descriptor = engine.Attachment[descriptors](o.c).claim(uint32(number))
+	o.descriptor = engine.Attachment[descriptors](o.c).claim(uint32(number), o.oid)
 	o.scope = x.Session().Scope()
 	return nil
 }
@@ -162,9 +169,31 @@ func (o *Object) Size() (size int64, err error) {
 }
 
 func (o *Object) size() (int64, error) {
+	if o.mode == Read {
+		return o.sizeByNewDescriptor()
+	}
 	size, err := o.callBehind(loSeek, o.descriptor.number, be64(0), be32(io.SeekEnd))
 	o.serverAt = size
 	return size, err
+}
+
+// sizeByNewDescriptor sees the writes that a Read object's own descriptor does not.
+func (o *Object) sizeByNewDescriptor() (int64, error) {
+	opened, err := o.callBehind(loOpen, be32(o.oid), be32(invRead))
+	if err != nil {
+		return 0, err
+	}
+	number := be32(uint32(opened))
+	if err := o.ask(owedCall{}, loSeek, number, be64(0), be32(io.SeekEnd)); err != nil {
+		return 0, err
+	}
+	if err := o.ask(owedCall{purpose: forSuccess}, loClose, number); err != nil {
+		return 0, err
+	}
+	if err := o.settle(); err != nil {
+		return 0, err
+	}
+	return o.number, nil
 }
 
 // Truncate cuts the object to size bytes, or extends it with zeros that take no

@@ -27,9 +27,24 @@ func TestObjectKeepsTheContractOfReaders(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, data := connect(t, dsn), noise(1, 9000)
 		begin(t, c)
-		for _, mode := range []largeobject.Mode{largeobject.Read, largeobject.ReadWrite} {
+		for _, mode := range allModes {
 			require.NoError(t, iotest.TestReader(open(t, c, store(t, c, data), mode), data))
 		}
+	})
+}
+
+func TestReadingNeedsNoRightToWrite(t *testing.T) {
+	bothWays(t, func(t *testing.T, dsn string) {
+		c, owner := connect(t, dsn), connect(t, dsn)
+		oid := store(t, owner, []byte("one"))
+		exec(t, owner, fmt.Sprintf("GRANT SELECT ON LARGE OBJECT %d TO pg_monitor", oid))
+		exec(t, c, "BEGIN READ ONLY; SET LOCAL ROLE pg_monitor")
+		live, frozen := open(t, c, oid, largeobject.Read), open(t, c, oid, largeobject.Snapshot)
+		exec(t, owner, "SELECT lo_put($1, 3, ' two')", oid)
+		for want, o := range map[string]*largeobject.Object{"one two": live, "one": frozen} {
+			require.NoError(t, iotest.TestReader(o, []byte(want)))
+		}
+		require.Equal(t, 2, ask[int](t, c, "SELECT lo_open($1, x'40000'::int)", oid), "a descriptor was left open")
 	})
 }
 
@@ -38,6 +53,7 @@ func TestSparseObjectPast4GiB(t *testing.T) {
 		c := connect(t, dsn)
 		begin(t, c)
 		o := open(t, c, store(t, c, nil), largeobject.ReadWrite)
+		reader := open(t, c, o.OID(), largeobject.Read)
 		for _, offset := range []int64{1<<31 - 2, 1<<32 - 2, 5 << 30, largeobject.MaxSize - 4} {
 			_, err := o.Seek(offset, io.SeekStart)
 			require.NoError(t, err)
@@ -54,6 +70,10 @@ func TestSparseObjectPast4GiB(t *testing.T) {
 			_, err = o.WriteTo(&tail)
 			require.NoError(t, err)
 			require.Equal(t, "\x00\x00mark", tail.String())
+
+			_, err = reader.Seek(-4, io.SeekEnd)
+			require.NoError(t, err)
+			require.Equal(t, "mark", string(read(t, reader, 10)))
 		}
 		require.NoError(t, o.Truncate(5<<30+2))
 		p := make([]byte, 8)
@@ -72,7 +92,7 @@ func TestMistakesAreRefusedAndTheTransactionGoesOn(t *testing.T) {
 
 		tx := begin(t, c)
 		_, err = largeobject.Open(background, c, oid, 0)
-		require.ErrorContains(t, err, "neither Read nor ReadWrite")
+		require.ErrorContains(t, err, "not Read, ReadWrite or Snapshot")
 		reader, writer := open(t, c, oid, largeobject.Read), open(t, c, oid, largeobject.ReadWrite)
 		write(t, writer, []byte("x"))
 
@@ -123,7 +143,7 @@ func TestServeContentAnswersRanges(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, data := connect(t, dsn), noise(2, mib)
 		begin(t, c)
-		o := open(t, c, store(t, c, data), largeobject.Read)
+		o := open(t, c, store(t, c, data), largeobject.Snapshot)
 		serve := func(ranges string) *httptest.ResponseRecorder {
 			request, response := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
 			request.Header.Set("Range", ranges)
@@ -181,10 +201,10 @@ func TestZipArchiveIsWrittenAndReadConcurrently(t *testing.T) {
 
 func TestCopyBetweenObjectsOnOneConnection(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
-		c, data := connect(t, dsn), noise(3, 3*mib+7)
+		c, data := connect(t, dsn), noise(3, mib+7)
 		begin(t, c)
 		source := store(t, c, data)
-		for _, mode := range []largeobject.Mode{largeobject.Read, largeobject.ReadWrite} {
+		for _, mode := range allModes {
 			to := open(t, c, store(t, c, nil), largeobject.ReadWrite)
 			n, err := io.Copy(to, open(t, c, source, mode))
 			require.NoError(t, err)

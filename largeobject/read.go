@@ -108,7 +108,7 @@ func (o *Object) fill(p []byte, offset int64, toEnd bool) (n int, err error) {
 		}
 	}
 	r.next, r.streak = offset+int64(n), min(r.streak+int64(n), windowSize)
-	if n == 0 && o.writable {
+	if n == 0 && o.mode != Snapshot {
 		o.dropReads() // another session may have made it longer by the next call
 	}
 	return n, err

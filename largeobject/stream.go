@@ -19,7 +19,9 @@ func (o *Object) writeTo(w io.Writer, progress func(int64)) (total int64, err er
 	p := o.newPeer(w)
 	defer p.free()
 	for {
-		n, readErr := o.readNext(p.buffer, true)
+		// The window opens fully only at the start. If w keeps using the connection,
+		// whatever is fetched ahead may be dropped each time.
+		n, readErr := o.readNext(p.buffer, total == 0)
 		if readErr != nil && readErr != io.EOF { //nolint:errorlint // only the bare one is the end
 			return total, readErr
 		}

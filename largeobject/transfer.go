@@ -101,14 +101,18 @@ func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, optio
 	if tx != nil {
 		defer tx.Rollback(ctx)
 	}
-	o, err := openUntraced(ctx, c, oid, Read)
+	o, err := openUntraced(ctx, c, oid, Snapshot)
 	if err != nil {
 		return 0, err
 	}
 	defer o.Close()
 	n, err := o.writeTo(w, chosen.progress)
-	if err == nil && tx != nil {
+	switch {
+	case err != nil:
+	case tx != nil:
 		err = tx.Commit(ctx) // for what w may have done on the connection
+	default:
+		err = o.Close() // its failure can fail the caller's transaction
 	}
 	return n, session.MayHaveRun(err)
 }

@@ -45,6 +45,7 @@ type purpose byte
 
 const (
 	forNumber  purpose = iota // keep it in window.number
+	forSuccess                // only an error matters
 	forWrite                  // check that all was written
 	forRead                   // keep the data
 	forNothing                // a read that is no longer wanted
@@ -83,6 +84,11 @@ func (o *Object) askAt(offset int64, owed owedCall, f *fncall.Function, arg []by
 				return err
 			}
 		}
+	}
+	// Only a descriptor that may write sees later writes, and opening one takes the
+	// UPDATE privilege and a transaction that is not read-only. lo_get needs neither.
+	if o.mode == Read && owed.purpose == forRead {
+		return o.ask(owed, loGet, be32(o.oid), be64(offset), arg)
 	}
 	if o.serverAt != offset {
 		if err := o.ask(owedCall{}, loSeek, o.descriptor.number, be64(offset), be32(io.SeekStart)); err != nil {
@@ -185,6 +191,8 @@ func (o *Object) conclude(direct bool) (err error) {
 		return o.x.Malformed(errors.New("a large object function returned NULL"))
 	case oldest.purpose == forRead, oldest.purpose == forNothing:
 		o.concludeRead(oldest, reply.Value, direct)
+		return nil
+	case oldest.purpose == forSuccess:
 		return nil
 	}
 	if o.number, err = integer(o.x, reply.Value); err != nil || oldest.purpose != forWrite {

@@ -39,7 +39,7 @@ func TestRandomAccessFetchesNothingAhead(t *testing.T) {
 
 func TestSequentialReadsAreFetchedAheadWithinTheWindow(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
-		for _, mode := range []largeobject.Mode{largeobject.Read, largeobject.ReadWrite} {
+		for _, mode := range allModes {
 			c, proxy := connectByProxy(t, dsn)
 			begin(t, c)
 			o := sparse(t, c, 1<<30, mode)
@@ -121,6 +121,7 @@ func TestDataReadAheadNeverHidesALaterWrite(t *testing.T) {
 		c := connect(t, dsn)
 		begin(t, c)
 		o := sparse(t, c, 64*mib, largeobject.ReadWrite)
+		reader := open(t, c, o.OID(), largeobject.Read)
 		other := open(t, c, o.OID(), largeobject.ReadWrite)
 		writeWith := func(w io.WriterAt) func(int64) {
 			return func(at int64) {
@@ -133,13 +134,15 @@ func TestDataReadAheadNeverHidesALaterWrite(t *testing.T) {
 			writeWith(other),
 			func(at int64) { exec(t, c, "SELECT lo_put($1, $2, 'new')", o.OID(), at) },
 		} {
-			for range 10 {
-				read(t, o, 50*kib)
+			for size, r := range map[int]*largeobject.Object{50 * kib: o, 51 * kib: reader} {
+				for range 10 {
+					read(t, r, size)
+				}
+				at, err := r.Seek(0, io.SeekCurrent)
+				require.NoError(t, err)
+				change(at + 1)
+				require.Equal(t, "\x00new\x00", string(read(t, r, 5)))
 			}
-			at, err := o.Seek(0, io.SeekCurrent)
-			require.NoError(t, err)
-			change(at + 1)
-			require.Equal(t, "\x00new\x00", string(read(t, o, 5)))
 		}
 	})
 }
@@ -200,4 +203,14 @@ func TestContextThatEndsBetweenCallsLeavesTheTransactionAlone(t *testing.T) {
 		}
 		require.Zero(t, proxy.Stats().Cancels)
 	})
+}
+
+func TestInterleavedCopyDoesNotFetchTheWindowOverAndOver(t *testing.T) {
+	c, proxy := connectByProxy(t, pgtest.DSN(t))
+	begin(t, c)
+	o := sparse(t, c, 4*mib, largeobject.ReadWrite)
+	proxy.ResetStats()
+	_, err := o.WriteTo(writerFunc(func(p []byte) (int, error) { return len(p), c.Ping(background) }))
+	require.NoError(t, err)
+	require.Less(t, proxy.Stats().BytesToClient, int64(2*4*mib+2*mib), "one window, and then no more waste than data")
 }

@@ -50,7 +50,7 @@ func (o *Object) Flush() error {
 // checkWrite refuses what the server would, without failing the transaction.
 func (o *Object) checkWrite(offset int64, size int) error {
 	switch {
-	case !o.writable:
+	case o.mode != ReadWrite:
 		return ErrReadOnly
 	case offset < 0:
 		return fmt.Errorf("offset %d is negative: %w", offset, fs.ErrInvalid)

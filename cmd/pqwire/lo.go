@@ -127,7 +127,7 @@ func (f *loFlags) get(command *cobra.Command, args []string) error {
 		if _, err := c.Begin(ctx); err != nil {
 			return err
 		}
-		o, err := largeobject.Open(ctx, c, oid, largeobject.Read)
+		o, err := largeobject.Open(ctx, c, oid, largeobject.Snapshot)
 		if err != nil {
 			return err
 		}

@@ -80,7 +80,7 @@ func download(w http.ResponseWriter, r *http.Request, c *conn.Conn) error {
 		return err
 	}
 	defer tx.Rollback(r.Context())
-	blob, err := largeobject.Open(r.Context(), c, oid, largeobject.Read)
+	blob, err := largeobject.Open(r.Context(), c, oid, largeobject.Snapshot)
 	if err != nil {
 		return err
 	}
