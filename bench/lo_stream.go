@@ -53,6 +53,11 @@ func init() {
 			{Of: "pqwire", Peer: wide, Speedup: 1},
 		}
 	}
+	// The server is slow to write, so only pqwire and pgx write all of N.
+	quarter := func(c Contender) Contender {
+		c.Divisor = 4
+		return c
+	}
 	register(Workload{
 		Name: "lo/read", Unit: "MiB", N: 256, RelayN: 64,
 		About: "Read one large object into a checksum. pgx (by io.Copy) and libpq read 32 KiB a call.",
@@ -78,17 +83,20 @@ func init() {
 	register(Workload{
 		Name: "lo/write", Unit: "MiB", N: 256, RelayN: 64,
 		About: "Write one large object that does not compress. pgx (by io.Copy) and libpq write 32 KiB a call.",
-		Setup: makeBlob, Reset: removeObjects,
+		Setup: makeBlob,
+		// The checkpoint lets the server reuse its WAL files, as it does in service.
+		// Otherwise every round makes new ones, and gigabytes pile up.
+		Reset: func(e *Env) error { return errors.Join(removeObjects(e), e.Exec("CHECKPOINT")) },
 		Check: func(e *Env) error {
 			return e.Expect(int64(e.N)<<20, "SELECT sum(octet_length(data)) FROM pg_largeobject")
 		},
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, writeNative),
-			using("pqwire, fastpath=off", withoutFastpath, writeNative),
+			quarter(using("pqwire, fastpath=off", withoutFastpath, writeNative)),
 			using("pgx", (*Env).Pgx, writePgx),
-			using("libpq", (*Env).Libpq, writeLibpq(copyStep)),
-			using(wide, (*Env).Libpq, writeLibpq(chunkStep)),
-			using("server alone", (*Env).Native, writeInServer),
+			quarter(using("libpq", (*Env).Libpq, writeLibpq(copyStep))),
+			quarter(using(wide, (*Env).Libpq, writeLibpq(chunkStep))),
+			quarter(using("server alone", (*Env).Native, writeInServer)),
 		},
 		Targets: targets(1.3, 3),
 	})
@@ -103,7 +111,7 @@ func makeBlob(e *Env) error {
 }
 
 // blobFile is the blob with no more methods than a file offers io.Copy.
-func blobFile() io.Reader { return struct{ io.Reader }{bytes.NewReader(blob.data)} }
+func blobFile(e *Env) io.Reader { return struct{ io.Reader }{bytes.NewReader(blob.data[:e.N<<20])} }
 
 // checkBlob checks what read writes.
 func checkBlob(read func(io.Writer) (int64, error)) error {
@@ -160,12 +168,12 @@ func readInServer(ctx context.Context, e *Env, c *conn.Conn) error {
 	return err
 }
 
-func writeNative(ctx context.Context, _ *Env, c *conn.Conn) error {
-	_, err := largeobject.Import(ctx, c, blobFile(), largeobject.WithOID(blobOID))
+func writeNative(ctx context.Context, e *Env, c *conn.Conn) error {
+	_, err := largeobject.Import(ctx, c, blobFile(e), largeobject.WithOID(blobOID))
 	return err
 }
 
-func writePgx(ctx context.Context, _ *Env, c *pgx.Conn) error {
+func writePgx(ctx context.Context, e *Env, c *pgx.Conn) error {
 	return pgx.BeginFunc(ctx, c, func(tx pgx.Tx) error {
 		objects := tx.LargeObjects()
 		if _, err := objects.Create(ctx, blobOID); err != nil {
@@ -175,23 +183,23 @@ func writePgx(ctx context.Context, _ *Env, c *pgx.Conn) error {
 		if err != nil {
 			return err
 		}
-		_, err = io.Copy(o, blobFile())
+		_, err = io.Copy(o, blobFile(e))
 		return err
 	})
 }
 
 func writeLibpq(step int) func(context.Context, *Env, *libpq.Conn) error {
-	return func(_ context.Context, _ *Env, c *libpq.Conn) error {
+	return func(_ context.Context, e *Env, c *libpq.Conn) error {
 		return inLibpqTransaction(c, func() bool {
 			data := (*C.char)(unsafe.Pointer(&blob.data[0]))
-			return C.write_object((*C.PGconn)(c.PGconn()), blobOID, data, C.size_t(len(blob.data)), C.size_t(step)) != 0
+			return C.write_object((*C.PGconn)(c.PGconn()), blobOID, data, C.size_t(e.N<<20), C.size_t(step)) != 0
 		})
 	}
 }
 
 // writeInServer sends one chunk and has the server store it over and over.
-func writeInServer(ctx context.Context, _ *Env, c *conn.Conn) error {
+func writeInServer(ctx context.Context, e *Env, c *conn.Conn) error {
 	_, err := c.Exec(ctx, "SELECT sum(lowrite(fd, $2)) FROM lo_open(lo_create($1), x'20000'::int) fd, generate_series(1, $3::int)",
-		blobOID, blob.data[:chunkStep], len(blob.data)/chunkStep)
+		blobOID, blob.data[:chunkStep], e.N<<20/chunkStep)
 	return err
 }
