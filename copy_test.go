@@ -53,6 +53,9 @@ func TestPreparedCopyStoresRowsExactly(t *testing.T) {
 			"/* all */ copy Items from stdin; -- columns",
 			"copy items from stdin with (format text, delimiter '|', null 'none')",
 			`copy items from stdin with delimiter as E'\t' null as 'it''s null' where id > 0`,
+			"copy items from stdin csv",
+			`copy items from stdin (format csv, delimiter E'\t', quote '|', escape '\', null 'hi')`,
+			`copy items from stdin with csv force not null id quote 'N' null as 'x'`,
 		} {
 			tx, stmt := prepareCopy(t, db, query)
 			assert.Zero(t, copyRow(t, stmt, 1, []byte("hi")))
@@ -67,6 +70,34 @@ func TestPreparedCopyStoresRowsExactly(t *testing.T) {
 			require.NoError(t, tx.Rollback())
 		}
 	})
+}
+
+func TestPreparedCopyInCSVTakesValuesOrWholeRecords(t *testing.T) {
+	db := openForCopy(t)
+	tx, stmt := prepareCopy(t, db, "copy items from stdin (format csv)")
+	copyRow(t, stmt, "1,plain")
+	copyRow(t, stmt, []byte("2,\"a,\"\"b\"\"\nc\\\"\r\n"))
+	copyRow(t, stmt, "3,")
+	copyRow(t, stmt, 4, "\"\n\\.\n")
+	assert.Equal(t, "1=plain 2=a,\"b\"\nc\\ 3=NULL 4=\"\n\\.\n", value[string](t, tx, listItems))
+	copyRow(t, stmt, "five,x")
+	require.ErrorContains(t, stmt.Close(), `line 8, column "id"`)
+	require.NoError(t, tx.Rollback())
+
+	for _, record := range []any{"1,a\n2,b", "1,a\r2,b", `1,"open`, `1,"open\"`, `\.`, nil} {
+		tx, stmt = prepareCopy(t, db, `copy items from stdin csv escape '\'`)
+		_, err := stmt.Exec(record)
+		require.ErrorContains(t, err, "exactly one CSV record", "%q", record)
+		require.Error(t, tx.Commit())
+	}
+
+	run(t, db, "create table odd (header text, quote text)")
+	for _, options := range []string{"(format csv, force_null (header, quote))", "csv force null header, quote"} {
+		tx, stmt = prepareCopy(t, db, "copy odd from stdin "+options)
+		copyRow(t, stmt, "", "q")
+		assert.Equal(t, "(,q)", value[string](t, tx, "select odd::text from odd"))
+		require.NoError(t, tx.Rollback())
+	}
 }
 
 func TestPreparedCopyIsCompletedByCloseOrCommit(t *testing.T) {
@@ -125,7 +156,7 @@ func TestPreparedCopyRefusesWhatCannotWork(t *testing.T) {
 	require.ErrorContains(t, err, "call Exec")
 	for query, want := range map[string]string{
 		"copy items to stdout":                      "pgcopy.To",
-		"copy items from stdin csv":                 "option csv",
+		"copy items from stdin csv header":          "option header",
 		"copy binary items from stdin":              "option binary",
 		"copy items from stdin (format 'binary')":   "option format binary",
 		"copy items from stdin (header)":            "option header",

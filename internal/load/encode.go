@@ -5,9 +5,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -28,12 +30,19 @@ type encoder struct {
 
 	delimiter byte
 	null      string
-	escapes   [256]byte // what follows the backslash, or 0 for a byte that needs none
+	quote     byte      // 0 unless the format is CSV
+	escaper   byte      // the backslash, or CSV's escape
+	escapes   [256]byte // what follows the escaper, or 0 for a byte that needs none
 }
 
-func (e *encoder) setMarks(delimiter byte, null string) {
-	e.delimiter, e.null = delimiter, null
-	e.escapes[delimiter] = delimiter
+func (e *encoder) setMarks(statement *sqltext.Copy) {
+	e.delimiter, e.null = statement.Delimiter, statement.Null
+	if statement.CSV {
+		e.quote, e.escaper = statement.Quote, statement.Escape
+		e.escapes[e.quote], e.escapes[e.escaper] = e.quote, e.escaper
+		return
+	}
+	e.escaper, e.escapes[e.delimiter] = '\\', e.delimiter
 	e.escapes['\\'], e.escapes['\n'], e.escapes['\r'], e.escapes['\t'] = '\\', 'n', 'r', 't'
 }
 
@@ -193,9 +202,12 @@ func (e *encoder) appendText(dst []byte, s *types.Settings, values []any) (out [
 		} else if dst, null, err = s.EncodeText(dst, oid, v); err != nil {
 			return dst, i, err
 		}
-		if null {
+		switch {
+		case null:
 			dst = append(dst, e.null...)
-		} else {
+		case e.quote != 0: // always quoted, so that no value reads as NULL or as the end
+			dst = append(slices.Insert(e.escape(dst, start), start, e.quote), e.quote)
+		default:
 			dst = e.escape(dst, start)
 		}
 	}
@@ -251,7 +263,7 @@ func (e *encoder) escape(dst []byte, start int) []byte {
 		}
 		dst[from+extra] = e.escapes[b]
 		extra--
-		dst[from+extra] = '\\'
+		dst[from+extra] = e.escaper
 	}
 	return dst
 }

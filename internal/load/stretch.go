@@ -22,6 +22,7 @@ const (
 type stretch struct {
 	pending []byte // whole rows that have not been sent
 	rows    int64  // pending ones included
+	lines   int64  // that those rows take
 	started bool   // the statement has been sent
 }
 
@@ -139,7 +140,8 @@ func (w *Writer) endStretch(always bool) error {
 	}
 	w.first = cmp.Or(w.first, w.scope)
 	w.before += w.rows
-	w.rows, w.started = 0, false
+	w.linesBefore += w.lines
+	w.rows, w.lines, w.started = 0, 0, false
 	return nil
 }
 
@@ -168,5 +170,5 @@ func (w *Writer) explain(err error) error {
 	if w.session.Err() != nil { // the error is shared with every later call
 		return err
 	}
-	return Locate(w.c.Annotate(err, w.sent), w.statement.Name, w.before)
+	return Locate(w.c.Annotate(err, w.sent), w.statement.Name, w.linesBefore)
 }

@@ -17,9 +17,8 @@ import (
 var (
 	// ErrClosed is a row that came after the end of its load.
 	ErrClosed = errors.New("the COPY has been completed: start another one for more rows")
-	// ErrLayout is a COPY option that contradicts the way in which rows are written.
-	ErrLayout = errors.New("the driver lays out the rows of this COPY itself: drop the option, or stream the data with pgcopy.From")
 
+	errLayout   = errors.New("the driver lays out the rows of this COPY itself: drop the option, or stream the data with pgcopy.From")
 	errAborted  = errors.New("the load was aborted")
 	errPanicked = errors.New("the load was aborted by a panic")
 )
@@ -50,12 +49,13 @@ type Writer struct {
 
 	// The rest belongs to whoever drives the exchange.
 	stretch
-	sent   string // the stretch's statement
-	latest protocol.RowDescription
-	first  *session.Scope // of the first stretch, once that is stored
-	before int64          // rows in earlier stretches
-	stored int64          // as the server counts them
-	bytes  int64
+	sent        string // the stretch's statement
+	latest      protocol.RowDescription
+	first       *session.Scope // of the first stretch, once that is stored
+	before      int64          // rows in earlier stretches
+	linesBefore int64
+	stored      int64 // as the server counts them
+	bytes       int64
 }
 
 // Open starts a load by the statement sql, which ReadCopy has taken apart. ctx
@@ -80,7 +80,7 @@ func Tag(rows int64, err error) engine.CommandTag {
 
 func open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Copy) (*Writer, error) {
 	if statement.Layout != "" {
-		return nil, session.NotRun(fmt.Errorf("option %s: %w", statement.Layout, ErrLayout))
+		return nil, session.NotRun(fmt.Errorf("option %s: %w", statement.Layout, errLayout))
 	}
 	if err := c.Session().Settings().CheckText(sql); err != nil {
 		return nil, session.NotRun(err)
@@ -90,7 +90,7 @@ func open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Cop
 		return nil, err
 	}
 	w := &Writer{ctx: ctx, c: c, session: c.Session(), sql: sql, statement: statement, x: x}
-	w.setMarks(statement.Delimiter[0], statement.Null)
+	w.setMarks(&statement)
 	begin := c.Status() == session.StatusIdle
 	if err := w.describe(begin); err != nil {
 		return nil, w.failToOpen(err, begin)
@@ -146,7 +146,7 @@ func (w *Writer) write(values []any) error {
 		return w.fail(err)
 	}
 	if err != nil {
-		return w.fail(&LineError{Line: w.before + w.rows + 1, Column: column, Err: session.MayHaveRun(err)})
+		return w.fail(&LineError{Line: w.linesBefore + w.lines + 1, Column: column, Err: session.MayHaveRun(err)})
 	}
 	if binary != w.binary {
 		if err := w.endStretch(false); err != nil {
@@ -156,6 +156,7 @@ func (w *Writer) write(values []any) error {
 	}
 	w.pending = append(w.pending, w.row...)
 	w.rows++
+	w.lines += w.linesIn(w.row)
 	if len(w.pending) >= ChunkSize {
 		return w.flush()
 	}
@@ -165,6 +166,10 @@ func (w *Writer) write(values []any) error {
 
 // encode fills w.row, and after an error names the column.
 func (w *Writer) encode(values []any, binary bool) (column string, err error) {
+	if w.isRecord(values) {
+		w.row, err = w.makeRecord(w.row, w.session.Settings(), values[0])
+		return "", err
+	}
 	if len(values) != len(w.columns) {
 		return "", fmt.Errorf("the row has %d values, but the COPY has %d columns", len(values), len(w.columns))
 	}

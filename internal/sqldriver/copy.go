@@ -12,8 +12,7 @@ import (
 	"github.com/pqwire/pqwire/internal/sqltext"
 )
 
-// The errors of a prepared COPY, beside load.ErrClosed, load.ErrLayout and
-// engine.ErrCopyOut.
+// The errors of a prepared COPY, beside load.ErrClosed and engine.ErrCopyOut.
 var (
 	// Outside a transaction, each row could reach another connection of the pool.
 	ErrCopyOutsideTx = errors.New("COPY is only allowed inside a transaction: prepare it on a *sql.Tx")

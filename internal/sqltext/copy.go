@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // A Copy is a COPY statement that names a table. Table, Columns and Head are
 // pieces of the text, with their quotes.
@@ -11,8 +14,10 @@ type Copy struct {
 	Head    string // the statement up to and including STDIN or STDOUT
 	Plain   bool   // nothing follows Head
 
-	// Delimiter and Null are those of the text format, defaults filled in.
-	Delimiter, Null string
+	// The marks of the text format or of CSV, defaults filled in.
+	CSV                      bool
+	Delimiter, Quote, Escape byte
+	Null                     string
 	// Layout is the first option that lays rows out in some other way, or whose
 	// value could not be read.
 	Layout string
@@ -21,7 +26,7 @@ type Copy struct {
 // ReadCopy takes apart the first statement of sql, if that copies a table from
 // or to the client.
 func ReadCopy(sql string, backslashEscapes bool) (Copy, bool) {
-	c := Copy{Delimiter: "\t", Null: `\N`}
+	var c Copy
 	l := lexer{sql: sql, backslashEscapes: backslashEscapes}
 	t := l.next()
 	for t.text == ";" {
@@ -63,27 +68,78 @@ func ReadCopy(sql string, backslashEscapes bool) (Copy, bool) {
 func (c *Copy) readOptions(l *lexer) {
 	t := l.next()
 	c.Plain = t.kind == endOfText || t.text == ";"
-	for ; c.Layout == "" && t.kind != endOfText && t.text != ";" && !t.is("where"); t = l.next() {
-		readable := true
-		option := t.name()
-		switch option {
-		case "format":
-			option, _ = l.optionValue()
-			if readable = option == "text"; !readable {
-				option = "format " + option
-			}
-		case "delimiter", "delimiters":
-			c.Delimiter, readable = l.optionValue()
-			readable = readable && len(c.Delimiter) == 1
-		case "null":
-			c.Null, readable = l.optionValue()
-		case "binary", "csv", "header", "encoding":
-			readable = false
-		}
-		if !readable {
-			c.Layout = option
+	hasNull := false
+	for depth := 0; c.Layout == "" && t.kind != endOfText && t.text != ";" && !t.is("where"); t = l.next() {
+		switch {
+		case t.text == "(":
+			depth++
+		case t.text == ")":
+			depth--
+		case depth <= 1: // deeper are the names of columns
+			c.Layout = c.readOption(t.name(), l, &hasNull)
 		}
 	}
+	delimiter, null := byte('\t'), `\N`
+	if c.CSV {
+		delimiter, null = ',', ""
+		c.Quote = cmp.Or(c.Quote, '"')
+		c.Escape = cmp.Or(c.Escape, c.Quote)
+	}
+	if c.Delimiter = cmp.Or(c.Delimiter, delimiter); !hasNull {
+		c.Null = null
+	}
+}
+
+// readOption returns what belongs in Layout, if anything does.
+func (c *Copy) readOption(option string, l *lexer, hasNull *bool) (layout string) {
+	readable := true
+	switch option {
+	case "format":
+		format, _ := l.optionValue()
+		c.CSV = format == "csv"
+		option, readable = "format "+format, c.CSV || format == "text"
+	case "csv":
+		c.CSV = true
+	case "delimiter", "delimiters":
+		c.Delimiter, readable = l.optionByte()
+	case "quote":
+		c.Quote, readable = l.optionByte()
+	case "escape":
+		c.Escape, readable = l.optionByte()
+	case "null":
+		c.Null, readable = l.optionValue()
+		*hasNull = true
+	case "force":
+		l.skipForcedColumns()
+	case "binary", "header", "encoding":
+		readable = false
+	}
+	if readable {
+		return ""
+	}
+	return option
+}
+
+// skipForcedColumns passes the rest of FORCE [NOT] NULL a, b.
+func (l *lexer) skipForcedColumns() {
+	if l.next().is("not") {
+		l.next()
+	}
+	for {
+		l.next()
+		if l.skipBlanks(); l.peek(0) != ',' {
+			return
+		}
+		l.next()
+	}
+}
+
+func (l *lexer) optionByte() (byte, bool) {
+	value, ok := l.optionValue()
+	if !ok || len(value) != 1 {
+		return 0, false
+	}
+	return value[0], true
 }
 
 var plainEscapes = strings.NewReplacer(`\\`, `\`, `\t`, "\t")
