@@ -154,7 +154,7 @@ func (p *Pipe) askFacts(t *pipeText) {
 		p.stage(pipeOp{kind: PipeQuery, detail: p.appendRouteQuestion()})
 	}
 	era := s.digitsEra
-	if !t.mayReturnRows || s.digitsAsked == era || p.digitsLearnt.Load() == era {
+	if !t.MayReturnRows || s.digitsAsked == era || p.digitsLearnt.Load() == era {
 		return
 	}
 	// A CALL that commits has to be the first of its group.

@@ -117,7 +117,7 @@ func (p *Pipe) checkBatch(items []BatchItem) (plain bool, err error) {
 	plain = true
 	for i := range items {
 		t := p.textFor(items[i].SQL)
-		if err = p.admit(t, len(items[i].Args)); err == nil && t.controlsTx {
+		if err = p.admit(t, len(items[i].Args)); err == nil && t.ControlsTx {
 			err = errTxInBatch
 		}
 		if err != nil {

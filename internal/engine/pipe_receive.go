@@ -119,8 +119,8 @@ func (p *Pipe) start(op *pipeOp) {
 	}
 	p.x.Expect(t.info.TxCommands)
 	r.settings = p.c.Sending(&t.info)
-	r.unsettled = r.unsettled || t.info.ChangesSettings || t.info.NamesFloatDigits || t.controlsTx
-	r.charsetMoved = r.charsetMoved || t.mayMoveCharset
+	r.unsettled = r.unsettled || t.info.ChangesSettings || t.info.NamesFloatDigits || t.ControlsTx
+	r.charsetMoved = r.charsetMoved || t.mayMoveCharset()
 }
 
 func (p *Pipe) read(op *pipeOp, e *pipeEvent) {

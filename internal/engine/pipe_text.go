@@ -2,8 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
@@ -26,7 +24,7 @@ type pipeText struct {
 	sql  string
 	info sqltext.Info
 	st   *statement // its contents are the sender's
-	traits
+	sqltext.Effects
 
 	// The sender's.
 	era    uint64   // of its last Parse
@@ -42,60 +40,13 @@ type pipeText struct {
 	columns []protocol.Column
 }
 
-// traits err on the safe side where the text is hard to read.
-type traits struct {
-	mayReturnRows  bool // of a kind that can hold floats
-	mayRedefine    bool
-	mayMoveCharset bool
-	controlsTx     bool
-}
-
-func traitsOf(sql string, info *sqltext.Info) (t traits) {
-	lower := strings.ToLower(sql)
-	t.mayMoveCharset = info.ChangesSettings && info.NamesEncoding
-	t.controlsTx = len(info.TxCommands) > 0
-	verb, rest := firstWord(lower)
-	switch verb {
-	case "insert", "update", "delete", "merge":
-		t.mayReturnRows = strings.Contains(rest, "returning")
-	case "begin", "start":
-		t.controlsTx = true
-	case "prepare":
-		second, _ := firstWord(rest)
-		t.controlsTx = second == "transaction"
-	case "fetch", "execute":
-		t.mayReturnRows = true
-	default:
-		t.mayReturnRows = info.Kind == sqltext.Plannable || info.Kind == sqltext.Call
-		t.mayRedefine = !t.controlsTx && (info.Kind == sqltext.Utility || info.Kind == sqltext.Call)
-	}
-	return t
-}
-
-// firstWord skips blanks, semicolons and comments, and cuts off the word after them.
-func firstWord(sql string) (word, rest string) {
-	for depth := 0; sql != ""; {
-		switch {
-		case strings.HasPrefix(sql, "/*"):
-			depth, sql = depth+1, sql[2:]
-		case depth > 0 && strings.HasPrefix(sql, "*/"):
-			depth, sql = depth-1, sql[2:]
-		case depth > 0, sql[0] <= ' ', sql[0] == ';':
-			sql = sql[1:]
-		case strings.HasPrefix(sql, "--"):
-			sql = strings.TrimLeftFunc(sql, func(r rune) bool { return r != '\n' && r != '\r' })
-		default:
-			rest = strings.TrimLeftFunc(sql, unicode.IsLetter)
-			return sql[:len(sql)-len(rest)], rest
-		}
-	}
-	return "", ""
-}
+func (t *pipeText) mayMoveCharset() bool { return t.info.ChangesSettings && t.info.NamesEncoding }
 
 func (p *Pipe) newText(st *statement) *pipeText {
 	s := &p.send
 	p.c.refresh(st, &s.history)
-	t := &pipeText{sql: st.sql, info: st.info, st: st, traits: traitsOf(st.sql, &st.info), schema: s.schema}
+	t := &pipeText{sql: st.sql, info: st.info, st: st, schema: s.schema}
+	t.Effects = sqltext.ReadEffects(st.sql, &st.info, s.history.BackslashEscapes)
 	if s.redefined {
 		p.c.forget(st)
 	}
@@ -156,7 +107,7 @@ func (p *Pipe) parse(t *pipeText, pinned []uint32) error {
 	if !repeats {
 		t.name = ""
 	}
-	if repeats && t.name == "" && s.unnamed != t && !t.mayReturnRows && s.namesUsed < maxPipeNames && p.mayNameUnasked() {
+	if repeats && t.name == "" && s.unnamed != t && !t.MayReturnRows && s.namesUsed < maxPipeNames && p.mayNameUnasked() {
 		if s.namesUsed == len(s.names) {
 			s.names = append(s.names, p.c.names.next())
 		}
@@ -191,13 +142,13 @@ func (s *pipeSender) endEra() {
 func (s *pipeSender) queued(t *pipeText) {
 	if t.info.ChangesSettings || t.info.NamesFloatDigits {
 		s.digitsTouched = true
-		s.encodingMoved = s.encodingMoved || t.mayMoveCharset
+		s.encodingMoved = s.encodingMoved || t.mayMoveCharset()
 	} else if t.info.Kind == sqltext.Plannable {
 		return
 	}
 	s.endEra()
 	// A rollback can undo a definition, one from before the pipeline too.
-	if t.mayRedefine || slices.ContainsFunc(t.info.TxCommands, func(c sqltext.TxCommand) bool {
+	if t.MayRedefine || slices.ContainsFunc(t.info.TxCommands, func(c sqltext.TxCommand) bool {
 		return c.Verb == sqltext.TxRollbackTo || c.Verb == sqltext.TxEnd && s.redefined
 	}) {
 		s.schema++
