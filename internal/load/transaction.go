@@ -133,7 +133,7 @@ func (w *Writer) insist(reason error, cleanUp func(*session.Exchange) error) {
 		_ = x.Close(reason)
 	}
 	if err != nil {
-		_ = w.session.Break(fmt.Errorf("%w, and could not be undone otherwise (%v)", loadFailed(reason), err)) //nolint:errorlint // its verdict on retrying is not the load's
+		_ = w.session.Break(fmt.Errorf("%w, and could not be undone otherwise (%v)", loadFailed(reason), err))
 	}
 }
 
