@@ -191,5 +191,10 @@ func TestRoundedFloatsAreRefused(t *testing.T) {
 		}
 		rightOrRefused(t, c, "SET extra_float_digits = 0; "+sum)
 	})
-	rightOrRefused(t, open(t, pgtest.DSN(t)+" extra_float_digits=0"), sum)
+	c := open(t, pgtest.DSN(t)+" extra_float_digits=0")
+	rightOrRefused(t, c, sum)
+	for set, revert := range map[string]string{"SET": "RESET ALL", "BEGIN; SET LOCAL": "COMMIT"} {
+		run(t, c, set+" extra_float_digits = 1")
+		rightOrRefused(t, c, revert+"; "+sum)
+	}
 }

@@ -61,3 +61,16 @@ func TestParametersFollowTheSession(t *testing.T) {
 	run(t, c, "ROLLBACK")
 	assert.Equal(t, "UTC", c.Parameter("TimeZone"))
 }
+
+func TestNotificationBehindOpenRowsIsNotMissed(t *testing.T) {
+	c := open(t, pgtest.DSN(t))
+	run(t, c, "LISTEN behind_rows")
+	rows, err := c.Query(t.Context(), "SELECT pg_notify('behind_rows', 'here')")
+	require.NoError(t, err)
+	patient, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	n, err := c.WaitForNotification(patient)
+	require.NoError(t, err)
+	assert.Equal(t, "here", n.Payload)
+	require.NoError(t, rows.Close())
+}

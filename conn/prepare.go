@@ -23,8 +23,9 @@ func (c *Conn) Describe(ctx context.Context, sql string) (Description, error) {
 // DEALLOCATE or DISCARD has made that necessary.
 type Stmt engine.Stmt
 
-// Prepare makes a named statement on the server. Behind a pooler, unless the
-// statement mode is named, it checks sql and the Stmt runs one-shot.
+// Prepare makes a named statement on the server of a query or a data change. For
+// any other command, and behind a pooler unless the statement mode is named, it
+// checks sql and the Stmt runs one-shot.
 func (c *Conn) Prepare(ctx context.Context, sql string) (*Stmt, error) {
 	stmt, err := c.engine().Prepare(ctx, sql)
 	return (*Stmt)(stmt), err

@@ -94,3 +94,13 @@ func TestPortalEndsWithItsSavepoint(t *testing.T) {
 		assert.Equal(t, conn.TxOpen, c.TxStatus())
 	}
 }
+
+func TestFetchThatWasKilledWhileRunningIsNotSafeToRetry(t *testing.T) {
+	c := open(t, pgtest.DSN(t))
+	run(t, c, "BEGIN")
+	portal, err := c.OpenPortal(t.Context(), "SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(60)")
+	require.NoError(t, err)
+	_, err = portal.Fetch(t.Context(), 1)
+	requireState(t, err, "57P01")
+	assert.False(t, conn.SafeToRetry(err))
+}

@@ -36,6 +36,7 @@ type facts struct {
 	// History.Utilities for which it is known.
 	digitsTouched bool
 	digitsAt      uint64
+	digitsNamed   bool // some statement has named it, so there may be another value to revert to
 
 	targetChecked atomic.Int64
 }
@@ -131,9 +132,19 @@ func mayHoldFloats(columns []protocol.Column) bool {
 // read its rows under.
 func (c *Conn) Sending(info *sqltext.Info) *types.Settings {
 	settings := c.session.Settings()
+	if info.MovesNames {
+		c.session.NoteRedefinition()
+	}
+	if info.RevertsSettings {
+		if c.facts.digitsNamed {
+			settings = settings.With("extra_float_digits", "0")
+		}
+		settings = settings.Unsettled()
+	}
 	if !info.ChangesSettings && !info.NamesFloatDigits {
 		return settings
 	}
+	c.facts.digitsNamed = c.facts.digitsNamed || info.NamesFloatDigits
 	c.facts.digitsKnown, c.facts.digitsTouched = false, true
 	c.unchecked.Store(true)
 	if info.NamesFloatDigits && (info.ChangesSettings || info.Statements > 1) {

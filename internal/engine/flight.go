@@ -98,7 +98,12 @@ func (c *Conn) mayName(st *statement) bool {
 	if mode != session.ModeNamed && c.facts.route != routeDirect {
 		return false
 	}
-	return st.explicit || mode != session.ModeOneShot && st.ran && st.info.Kind == sqltext.Plannable && !st.info.ReadsClock
+	// For anything else, such as FETCH, the server does not check that the
+	// columns are still those that it described.
+	if st.info.Kind != sqltext.Plannable {
+		return false
+	}
+	return st.explicit || mode != session.ModeOneShot && st.ran && !st.info.ReadsClock && !st.info.MovesNames
 }
 
 func (f *flight) appendPrelude(wantRows bool) {

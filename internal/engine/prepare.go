@@ -66,10 +66,7 @@ func (c *Conn) parse(x *session.Exchange, st *statement) error {
 	if err := c.checkText(st.sql); err != nil {
 		return err
 	}
-	// In a transaction the question takes a snapshot, as only a plannable
-	// statement is sure to do anyway.
-	if st.explicit && c.session.Options().StatementMode != session.ModeNamed &&
-		(st.info.Kind == sqltext.Plannable || c.Status() == session.StatusIdle) {
+	if st.explicit && st.info.Kind == sqltext.Plannable && c.session.Options().StatementMode != session.ModeNamed {
 		if err := c.LearnRoute(x); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -55,5 +56,5 @@ func (r *Record) columnError(i int, err error) error {
 	if errors.Is(err, types.ErrMalformed) {
 		return r.Conn.session.BreakMalformed(err)
 	}
-	return err
+	return session.MayHaveRun(err) // a Scanner's error may be about another connection
 }

@@ -172,11 +172,17 @@ func (tx *Tx) commit(ctx context.Context) error {
 		_, err := c.Exec(ctx, Request{SQL: "RELEASE " + tx.savepoint, Once: true}, nil)
 		return err
 	}
-	tag, err := c.Exec(ctx, Request{SQL: "COMMIT"}, nil)
+	var r result
+	err := c.start(ctx, &r, Request{SQL: "COMMIT"}, nil, false)
+	if err == nil {
+		err = r.finish(nil)
+	}
 	switch {
+	case r.tag == "COMMIT": // sent once it is durable; a cancel or a cut can still come behind it
+		return nil
 	case errors.Is(err, session.ErrOutcomeUnknown):
 		return fmt.Errorf("COMMIT: %w", err)
-	case err == nil && tag != "COMMIT":
+	case err == nil:
 		return ErrTxRolledBack
 	}
 	return err

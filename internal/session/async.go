@@ -88,8 +88,11 @@ func (s *Session) setParameter(name, value string) {
 	if known && old == value {
 		return
 	}
-	if name == "standard_conforming_strings" {
+	switch name {
+	case "standard_conforming_strings":
 		s.history.BackslashEscapes = value == "off"
+		s.history.Definitions++
+	case "search_path", "session_authorization": // the first is reported from version 18 on
 		s.history.Definitions++
 	}
 	if before := s.Settings(); s.Learn(name, value) != before {
@@ -156,7 +159,7 @@ func (s *Session) WaitForNotification(ctx context.Context) (*Notification, error
 		return nil, x.Close(x.Err())
 	}
 	stop := s.link.wakeOn(ctx)
-	var n *Notification
+	n, err := s.takeNotification() // one may have come behind the rows that enter set aside
 	for n == nil && err == nil {
 		if _, _, err = x.step(); err == nil {
 			n, err = s.takeNotification()

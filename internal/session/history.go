@@ -18,7 +18,14 @@ type History struct {
 	// BackslashEscapes is true while standard_conforming_strings is off.
 	BackslashEscapes bool
 
-	definedInTx bool
+	definedInTx bool // the end of the transaction or a savepoint may undo a definition
+}
+
+// NoteRedefinition records that names may change their meaning, perhaps only
+// until the transaction ends. It belongs to the receiver.
+func (s *Session) NoteRedefinition() {
+	s.history.Definitions++
+	s.history.definedInTx = true
 }
 
 // History belongs to the receiver, and is valid until the exchange is released.
@@ -30,9 +37,8 @@ func (x *Exchange) noteCommand(tag []byte) {
 	switch string(verb) {
 	case "SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "COPY", "FETCH", "SHOW":
 		return
-	case "ALTER", "CREATE", "DROP", "DO":
-		h.Definitions++
-		h.definedInTx = true
+	case "ALTER", "CREATE", "DROP", "DO", "IMPORT":
+		x.s.NoteRedefinition()
 	case "DEALLOCATE", "DISCARD":
 		h.Definitions++
 	case "BEGIN", "START":
@@ -42,9 +48,7 @@ func (x *Exchange) noteCommand(tag []byte) {
 		if string(rest) == "TRANSACTION" {
 			x.s.moveScopes(sqltext.TxCommand{Verb: sqltext.TxEnd})
 		}
-	case "COMMIT":
-		x.noteTxCommand(sqltext.TxEnd)
-	case "ROLLBACK":
+	case "COMMIT", "ROLLBACK":
 		if h.definedInTx {
 			h.Definitions++
 		}
@@ -74,7 +78,8 @@ func (x *Exchange) noteTxCommand(verb sqltext.TxVerb) {
 }
 
 func (s *Session) noteStatus(status byte) {
-	if status == StatusIdle {
+	if status == StatusIdle && s.history.definedInTx {
+		s.history.Definitions++ // a COMMIT that fails has no tag
 		s.history.definedInTx = false
 	}
 	if s.Status() == status {

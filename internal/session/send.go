@@ -46,6 +46,9 @@ func (x *Exchange) Describe(kind byte, name string) error {
 
 // Execute appends an Execute; maxRows 0 means no limit.
 func (x *Exchange) Execute(portal string, maxRows uint32) error {
+	if portal != "" { // it may have been bound earlier, so no BindComplete announces this run
+		x.mayHaveRun.Store(true)
+	}
 	out, err := (&protocol.Execute{Portal: portal, MaxRows: maxRows}).Append(x.s.out)
 	return x.stage(executeRequest, out, err)
 }

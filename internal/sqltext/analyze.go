@@ -52,6 +52,12 @@ type Info struct {
 
 	// ChangesSettings is true if the text may change settings before it returns rows.
 	ChangesSettings bool
+	// RevertsSettings is true if a statement follows one that may restore earlier
+	// settings: RESET, DISCARD, or the end of a transaction or savepoint.
+	RevertsSettings bool
+	// MovesNames is true if the text may change which table a name means, with no
+	// command tag to show it: by search_path, the role, or SELECT INTO and its like.
+	MovesNames bool
 	// NamesFloatDigits is true if the text mentions extra_float_digits.
 	NamesFloatDigits bool
 	// NamesEncoding is true if the text mentions client_encoding, or is SET NAMES.
@@ -69,7 +75,7 @@ type Info struct {
 func Analyze(sql string, backslashEscapes bool) Info {
 	var info Info
 	l := lexer{sql: sql, backslashEscapes: backslashEscapes}
-	for {
+	for reverted := false; ; {
 		first := l.next()
 		if first.kind == endOfText {
 			return info
@@ -87,6 +93,11 @@ func Analyze(sql string, backslashEscapes bool) Info {
 		if kind == Utility {
 			info.readTxCommand(first, l)
 		}
+		if kind == Setting && !first.is("show") {
+			info.MovesNames = info.MovesNames || setsNameLookup(l)
+		}
+		info.RevertsSettings = reverted
+		reverted = reverted || first.is("reset") || first.is("discard") || len(info.TxCommands) > 0
 		info.readStatement(first, &l)
 	}
 }
@@ -147,7 +158,12 @@ func (info *Info) readStatement(first token, l *lexer) {
 		case literal, quotedName:
 			info.readQuoted(t.text)
 		case word:
-			info.ChangesSettings = info.ChangesSettings || t.is("set_config")
+			switch {
+			case t.is("set_config"):
+				info.ChangesSettings, info.MovesNames = true, info.MovesNames || configuresNameLookup(*l)
+			case t.is("into") && !before.is("insert") && !before.is("merge"), t.is("as") && first.is("create"):
+				info.MovesNames = true // the new table is announced as "SELECT n"
+			}
 			info.NamesFloatDigits = info.NamesFloatDigits || t.is(floatDigits)
 			info.NamesEncoding = info.NamesEncoding || t.is(clientEncoding) || t.is("names") && first.is("set")
 			info.UsesSession = info.UsesSession || usesSession(before, t)
@@ -158,6 +174,32 @@ func (info *Info) readStatement(first token, l *lexer) {
 			}
 		}
 	}
+}
+
+// steersNameLookup reports whether a setting, or a word of SET's or RESET's grammar
+// that stands for one, decides what names mean. The role does through "$user".
+func steersNameLookup(setting string) bool {
+	switch strings.ToLower(setting) {
+	case "search_path", "schema", "role", "session_authorization", "authorization", "all":
+		return true
+	}
+	return false
+}
+
+// setsNameLookup looks ahead from a SET or RESET.
+func setsNameLookup(l lexer) bool {
+	t := l.next()
+	for t.is("session") || t.is("local") {
+		t = l.next()
+	}
+	return steersNameLookup(t.name())
+}
+
+// configuresNameLookup looks ahead from set_config. A name that is not a plain
+// literal may be any.
+func configuresNameLookup(l lexer) bool {
+	_, name, comma := l.next(), l.next(), l.next()
+	return name.kind != literal || name.text[0] != '\'' || comma.text != "," || steersNameLookup(strings.Trim(name.text, "'"))
 }
 
 func usesSession(before, t token) bool {

@@ -32,7 +32,11 @@ func TestAnalyze(t *testing.T) {
 		"COPY t FROM 'stdin'":                 {Kind: Utility, Statements: 1},
 		"SELECT * FROM stdin":                 {Kind: Plannable, Statements: 1},
 		`SET "extra_float_digits" = 0`:        {Kind: Setting, Statements: 1, ChangesSettings: true, NamesFloatDigits: true},
-		"SELECT pg_catalog.set_config($1)":    {Kind: Plannable, Statements: 1, Params: 1, ChangesSettings: true},
+		"SELECT pg_catalog.set_config($1)":    {Kind: Plannable, Statements: 1, Params: 1, ChangesSettings: true, MovesNames: true},
+		"SELECT set_config('a.role', 'role')": {Kind: Plannable, Statements: 1, ChangesSettings: true},
+		"SET LOCAL ROLE NONE":                 {Kind: Setting, Statements: 1, ChangesSettings: true, MovesNames: true},
+		"INSERT INTO t SELECT 1 AS role":      {Kind: Plannable, Statements: 1},
+		"RESET a; SELECT 1":                   {Kind: Setting, Statements: 2, ChangesSettings: true, RevertsSettings: true},
 		"SELECT date 'Today', 'snow', now()":  {Kind: Plannable, Statements: 1, ReadsClock: true},
 		"SELECT 'known', 'nowhere', now(), 1": {Kind: Plannable, Statements: 1},
 	} {
