@@ -2,9 +2,11 @@ package faulttest
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -14,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pqwire/pqwire"
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/cluster"
 	"github.com/pqwire/pqwire/internal/pgtest"
@@ -125,17 +128,29 @@ func TestDeadlinesNeverHitTheNextQuery(t *testing.T) {
 				p.DelayNew(50 * time.Millisecond)
 				workers.Go(func() {
 					for n := range total / 8 {
-						ctx, cancel := context.WithTimeout(t.Context(), time.Duration((n*5+i)%12+1)*time.Millisecond)
-						err := c.exec(ctx, "SELECT pg_sleep(0.01)")
+						// Most statements end about when their cancel arrives.
+						deadline, sleep := time.Duration((n*5+i)%12+1)*time.Millisecond, 0.01
+						switch {
+						case n == 0:
+							deadline, sleep = brief, 60
+						case name == "delayed" && n%2 == 0:
+							sleep = 0.06
+						}
+						ctx, cancel := context.WithTimeout(t.Context(), deadline)
+						err := c.exec(ctx, "SELECT pg_sleep($1)", sleep)
 						cancel()
-						if err != nil && assert.ErrorIs(t, err, context.DeadlineExceeded) {
+						if err != nil && assert.ErrorIs(t, err, context.DeadlineExceeded) && errors.As(err, new(*conn.Error)) {
 							cancelled.Add(1)
 						}
 						if c.native.IsClosed() {
 							lost.Add(1)
 							return
 						}
-						if !assert.NoError(t, c.exec(t.Context(), "SELECT pg_sleep(0.002)")) {
+						// It has to be running still when a stray cancel would arrive.
+						if sleep = 0.002; name == "delayed" {
+							sleep = 0.05
+						}
+						if !assert.NoError(t, c.exec(t.Context(), "SELECT pg_sleep($1)", sleep)) {
 							innocent.Add(1)
 						}
 					}
@@ -144,56 +159,83 @@ func TestDeadlinesNeverHitTheNextQuery(t *testing.T) {
 			workers.Wait()
 			t.Logf("%d queries: %d cancelled, %d innocent failures, %d sessions lost", total/8*8, cancelled.Load(), innocent.Load(), lost.Load())
 			require.Zero(t, lost.Load())
+			require.NotZero(t, cancelled.Load())
 		})
 	}
 }
 
+// winning starts a server whose staged statement ends ctx, and then succeeds
+// with two rows once a second cancel request has arrived.
+func (w way) winning(t *testing.T) (context.Context, *script.Server, *conn.Config) {
+	ctx, cancel := context.WithCancel(t.Context())
+	t.Cleanup(cancel)
+	var seen atomic.Int32
+	repeated := make(chan struct{})
+	s, config := w.stage(t, func(context.Context, script.Cancel) {
+		if seen.Add(1) == 2 {
+			close(repeated)
+		}
+	}, func(c *script.Conn) {
+		cancel()
+		select {
+		case <-repeated:
+		case <-c.Context().Done():
+		}
+		c.Send(script.Row("1"), script.Row("2"), script.Complete("SELECT 2"))
+	})
+	return ctx, s, config
+}
+
 func TestAStatementThatWinsTheRaceReturnsItsResult(t *testing.T) {
-	calls := map[string]func(context.Context, *client) error{
-		"Exec":     func(ctx context.Context, c *client) error { return c.exec(ctx, staged) },
-		"QueryRow": func(ctx context.Context, c *client) error { return c.scan(ctx, staged, new(int)) },
-		"Query": func(ctx context.Context, c *client) error {
+	calls := map[string]func(context.Context, *client) (int, error){
+		"Exec":     func(ctx context.Context, c *client) (int, error) { return 1, c.exec(ctx, staged) },
+		"QueryRow": func(ctx context.Context, c *client) (n int, err error) { err = c.scan(ctx, staged, &n); return n, err },
+		"Query": func(ctx context.Context, c *client) (int, error) {
 			r, err := c.query(ctx, staged)
 			if err != nil {
-				return err
+				return 0, err
 			}
 			n := 0
 			for r.Next() {
 				n++
 			}
-			if n != 2 {
-				return errors.Join(errors.New("not two rows"), r.Close())
-			}
-			return r.Close()
+			return n - 1, errors.Join(r.Err(), r.Close())
 		},
 	}
 	eachWay(t, func(t *testing.T, w way) {
+		t.Parallel()
 		for name, call := range calls {
-			if w.viaSQL && name != "Exec" {
-				continue // database/sql itself closes rows whose context has ended
-			}
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
-			var seen atomic.Int32
-			repeated := make(chan struct{})
-			s, config := w.stage(t, func(context.Context, script.Cancel) {
-				if seen.Add(1) == 2 {
-					close(repeated)
-				}
-			}, func(c *script.Conn) {
-				cancel()
-				select {
-				case <-repeated:
-				case <-c.Context().Done():
-				}
-				c.Send(script.Row("1"), script.Row("2"), script.Complete("SELECT 2"))
-			})
+			ctx, s, config := w.winning(t)
 			c := w.open(t, config)
-			require.NoError(t, call(ctx, c), name)
+			if one, err := call(ctx, c); err != nil && w.viaSQL && name != "Exec" {
+				// database/sql closes rows whose context has ended, sooner or later.
+				require.ErrorIs(t, err, context.Canceled, name)
+				require.NotErrorAs(t, err, new(*conn.Error), name)
+				require.False(t, conn.SafeToRetry(err), name)
+			} else {
+				require.NoError(t, err, name)
+				require.Equal(t, 1, one, name)
+			}
 			require.Equal(t, w.tls, s.Cancels()[0].TLS)
 			require.Equal(t, -1, c.number(t, "SELECT 1"))
 		}
 	})
+}
+
+func TestDatabaseSQLIsGivenTheRowsThatWonTheRace(t *testing.T) {
+	ctx, _, config := way{}.winning(t)
+	c, err := pqwire.NewConnector(config).Connect(t.Context())
+	require.NoError(t, err)
+	defer c.Close()
+	r, err := c.(driver.QueryerContext).QueryContext(ctx, staged, nil)
+	require.NoError(t, err)
+	row := make([]driver.Value, 1)
+	for _, want := range []string{"1", "2"} {
+		require.NoError(t, r.Next(row))
+		require.Equal(t, want, row[0])
+	}
+	require.ErrorIs(t, r.Next(row), io.EOF)
+	require.NoError(t, r.Close())
 }
 
 func TestACancelThatIsNotAcknowledgedClosesTheSession(t *testing.T) {

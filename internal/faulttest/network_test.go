@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgproto3/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -18,7 +19,7 @@ import (
 	"github.com/pqwire/pqwire/internal/cluster"
 	"github.com/pqwire/pqwire/internal/faultproxy"
 	"github.com/pqwire/pqwire/internal/pgtest"
-	"github.com/pqwire/pqwire/internal/race"
+	"github.com/pqwire/pqwire/internal/script"
 )
 
 func TestNoCallOutlastsABlackHole(t *testing.T) {
@@ -134,6 +135,14 @@ func TestAKilledIdleSessionIsReplaced(t *testing.T) {
 		require.NoError(t, db.QueryRow("SELECT pg_backend_pid()").Scan(&next))
 		require.NotEqual(t, pid, next)
 
+		// Nothing is retried on a sql.Conn, so the pool must not hand out a dead one.
+		watch.await(t, fmt.Sprintf("SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE pid = %d", next), 0)
+		<-within(t, 2*brief).Done() // a dialer's wrapper is looked at only after 50 ms
+		held, err := db.Conn(t.Context())
+		require.NoError(t, err)
+		require.NoError(t, held.QueryRowContext(t.Context(), "SELECT pg_backend_pid()").Scan(&next))
+		require.NoError(t, held.Close())
+
 		// A moment ago: the signal is sent, but the server may not have answered it.
 		require.NoError(t, watch.exec(t.Context(), "SELECT pg_terminate_backend($1)", next))
 		require.NoError(t, db.QueryRow("SELECT pg_backend_pid()").Scan(&pid))
@@ -157,17 +166,36 @@ func TestALostCommitSaysItsOutcomeIsUnknown(t *testing.T) {
 	})
 }
 
+// A server that logs durations looks for a cancel once more after it has committed.
+func TestACommitThatWasConfirmedHasSucceeded(t *testing.T) {
+	for _, severity := range []string{"ERROR", "FATAL"} {
+		s := script.Start(t, script.Options{}, func(c *script.Conn) {
+			script.Expect[pgproto3.Query](c)
+			c.Send(script.Complete("BEGIN"), &pgproto3.ReadyForQuery{TxStatus: 'T'})
+			for synced := false; !synced; {
+				_, synced = c.Receive().(*pgproto3.Sync)
+			}
+			c.Send(&pgproto3.ParseComplete{}, &pgproto3.BindComplete{}, &pgproto3.NoData{},
+				script.Complete("COMMIT"), script.Error(severity, "57014", "too late"), script.Idle())
+			c.Drain()
+		})
+		c := way{}.open(t, way{}.config(t, s.DSN()+" statement_mode=oneshot")).native
+		tx, err := c.Begin(t.Context())
+		require.NoError(t, err)
+		require.NoError(t, tx.Commit(t.Context()), severity)
+		require.Equal(t, severity == "FATAL", c.IsClosed())
+	}
+}
+
 func TestACutAtAnyByteRunsAWriteAtMostOnce(t *testing.T) {
 	server := pgtest.Start(t, cluster.Options{HBA: []string{"host all all 127.0.0.1/32 trust"}, SQL: "CREATE TABLE t (n int)"})
-	stride := 1
-	if testing.Short() {
-		stride = 11
-	} else if race.Enabled {
-		stride = 2
-	}
 	var sweeps sync.WaitGroup
 	for i := range 4 {
 		w, direction := way{tls: i&1 != 0}, []faultproxy.Direction{faultproxy.ToServer, faultproxy.ToClient}[i/2]
+		stride := 1
+		if w.tls && testing.Short() { // a handshake for each offset
+			stride = 11
+		}
 		p := faultproxy.Start(t, server.Addr)
 		db := openDB(t, w.config(t, p.DSN(server.DSN())+" statement_mode=oneshot"))
 		direct := openDB(t, way{}.config(t, server.DSN()))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,11 +24,18 @@ type recital struct {
 	net.Conn
 	bytes   *bytes.Reader
 	polling bool
+
+	// end, if not nil, is called once fuse more bytes have been read.
+	end  atomic.Pointer[context.CancelFunc]
+	fuse atomic.Int32
 }
 
 func (r *recital) Read(p []byte) (int, error) {
 	if r.polling {
 		return 0, os.ErrDeadlineExceeded
+	}
+	if end := r.end.Load(); end != nil && r.fuse.Add(-1) < 0 {
+		(*end)()
 	}
 	return r.bytes.Read(p[:min(len(p), 1)]) // reading ahead would show replies to an idle session
 }
@@ -40,7 +48,11 @@ func FuzzSession(f *testing.F) {
 	reply := script.Encode(&pgproto3.ParseComplete{}, &pgproto3.BindComplete{}, script.Columns("a"),
 		script.Row("1"), script.Row("2"), script.Complete("SELECT 2"), script.Idle())
 	failure := script.Encode(script.Error("ERROR", "57014", "no"), script.Idle())
-	for call := range byte(8) {
+	for call := range byte(10) {
+		for fuse := byte(10); fuse <= 240; fuse += 30 {
+			f.Add([]byte{call + fuse, 3, 0}, bytes.Repeat(reply, 3))
+			f.Add([]byte{2, call + fuse, 3, 5}, bytes.Repeat(reply, 3))
+		}
 		f.Add([]byte{call, 0, 1}, bytes.Repeat(reply, 3))
 		f.Add([]byte{2, call, 3}, bytes.Repeat(reply, 3))
 		f.Add([]byte{call, 0}, append(failure[:len(failure):len(failure)], reply...))
@@ -51,13 +63,19 @@ func FuzzSession(f *testing.F) {
 		c := engine.New(session.Established{
 			Conn: server, Socket: server, Reader: protocol.NewReader(server),
 			Parameters: map[string]string{"client_encoding": "UTF8"},
-		}, session.Options{StatementMode: session.ModeNamed}, session.Origin{}, nil)
-		s, ctx := c.Session(), context.Background()
+		}, session.Options{StatementMode: session.ModeNamed, CancelGracePeriod: time.Minute}, session.Origin{}, nil)
+		s := c.Session()
 		one, two := engine.Request{SQL: "SELECT 1"}, engine.Request{SQL: "SELECT 1; SELECT 2"}
-		rows := new(engine.Rows)
+		rows, endRows := new(engine.Rows), func() {}
 		for _, call := range calls[:min(len(calls), 32)] {
+			// The last digit is the call; the others say when its context ends.
+			ctx, end := context.WithCancel(t.Context())
+			if server.end.Store(nil); call >= 10 {
+				server.fuse.Store(int32(call/10-1) * 4)
+				server.end.Store(&end)
+			}
 			var err error
-			switch call % 8 {
+			switch call %= 10; call {
 			case 0:
 				_, err = c.Exec(ctx, one, nil)
 			case 1:
@@ -65,8 +83,8 @@ func FuzzSession(f *testing.F) {
 				c.QueryRow(ctx, &row, one, nil)
 				err = row.Scan([]any{new(any)})
 			case 2, 4:
-				rows = new(engine.Rows)
-				err = c.Query(ctx, rows, map[byte]engine.Request{2: one, 4: two}[call%8], nil)
+				rows, endRows = new(engine.Rows), end
+				err = c.Query(ctx, rows, map[byte]engine.Request{2: one, 4: two}[call], nil)
 			case 3:
 				_ = rows.Next() || rows.NextResultSet()
 			case 5:
@@ -78,6 +96,16 @@ func FuzzSession(f *testing.F) {
 				if tx, err = c.Begin(ctx, "BEGIN"); err == nil {
 					err = tx.Commit(ctx)
 				}
+			case 8:
+				endRows()
+			case 9:
+				err = s.Cancel(t.Context())
+			}
+			if call != 2 && call != 4 {
+				end()
+			}
+			if err == nil && (call <= 1 || call == 6) {
+				require.False(t, s.Held(), "a call that has finished holds the session")
 			}
 			require.NotErrorIs(t, err, session.ErrBusy)
 			if errors.Is(err, session.ErrProtocol) || errors.Is(err, session.ErrOutcomeUnknown) {

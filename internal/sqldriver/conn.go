@@ -8,6 +8,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/engine"
@@ -24,7 +25,14 @@ type Conn struct {
 	engine  *engine.Conn
 	dialect Dialect
 	txCtx   context.Context // BeginTx's, while database/sql holds a Tx on the connection
+
+	opened   time.Time
+	pooledAt time.Duration // since opened, which takes only the monotonic clock
 }
+
+// restedAfter is the time in the pool after which a connection is checked on its
+// way out. Sooner than that, the check at the start of each call is enough.
+const restedAfter = time.Millisecond
 
 var (
 	_ driver.Conn               = (*Conn)(nil)
@@ -40,7 +48,7 @@ var (
 
 // New wraps a native connection.
 func New(native *conn.Conn, dialect Dialect) *Conn {
-	return &Conn{engine: (*engine.Conn)(native), dialect: dialect}
+	return &Conn{engine: (*engine.Conn)(native), dialect: dialect, opened: time.Now()}
 }
 
 // Native returns the connection underneath.
@@ -54,11 +62,17 @@ func (c *Conn) Ping(ctx context.Context) error { return c.retryable(ctx, c.engin
 
 // IsValid keeps a connection out of the pool if it is closed, or if its last
 // user left it in a transaction.
-func (c *Conn) IsValid() bool { return c.engine.Reusable() }
+func (c *Conn) IsValid() bool {
+	c.pooledAt = time.Since(c.opened)
+	return c.engine.Reusable()
+}
 
-// ResetSession refuses a pooled connection that no longer meets its
-// target_session_attrs. A dead one is noticed by the call that follows.
+// ResetSession refuses a pooled connection that has died, since a sql.Conn could
+// not swap it, or that no longer meets its target_session_attrs.
 func (c *Conn) ResetSession(ctx context.Context) error {
+	if time.Since(c.opened)-c.pooledAt >= restedAfter {
+		_ = c.engine.Check(ctx) // a failure that matters closes the session
+	}
 	if !c.engine.Revalidate(ctx) {
 		return driver.ErrBadConn
 	}
