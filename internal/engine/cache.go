@@ -31,7 +31,7 @@ type statement struct {
 
 // knowledge is what the server said about a statement, which can go stale.
 type knowledge struct {
-	epoch uint64 // History.Definitions when it was learnt
+	epoch uint64 // History.Epoch when it was learnt
 	name  string // on the server, if it is prepared there
 
 	hasParams, hasColumns bool
@@ -103,11 +103,11 @@ func (c *Conn) lookup(sql string, history *session.History) *statement {
 
 // refresh drops what events on the session have made doubtful.
 func (c *Conn) refresh(st *statement, history *session.History) {
-	if st.epoch == history.Definitions {
+	if st.epoch == history.Epoch() {
 		return
 	}
 	c.forget(st)
-	st.epoch = history.Definitions
+	st.epoch = history.Epoch()
 	if st.escapes != history.BackslashEscapes {
 		st.escapes = history.BackslashEscapes
 		st.info = sqltext.Analyze(st.sql, st.escapes)

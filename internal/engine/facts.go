@@ -133,7 +133,7 @@ func mayHoldFloats(columns []protocol.Column) bool {
 func (c *Conn) Sending(info *sqltext.Info) *types.Settings {
 	settings := c.session.Settings()
 	if info.MovesNames {
-		c.session.NoteRedefinition()
+		c.session.NoteMove()
 	}
 	if info.RevertsSettings {
 		if c.facts.digitsNamed {

@@ -51,7 +51,7 @@ func (c *Conn) describe(ctx context.Context, sql string, explicit bool) (_ *stat
 		return nil, Description{}, err
 	}
 	st := newStatement(sql, x.History())
-	st.explicit, st.epoch = explicit, x.History().Definitions
+	st.explicit, st.epoch = explicit, x.History().Epoch()
 	if err = x.Close(c.parse(x, st)); err != nil {
 		c.retire(st.name)
 		if c.session.Err() != nil {

@@ -93,7 +93,7 @@ func (s *Session) setParameter(name, value string) {
 		s.history.BackslashEscapes = value == "off"
 		s.history.Definitions++
 	case "search_path", "session_authorization": // the first is reported from version 18 on
-		s.history.Definitions++
+		s.history.Moves++
 	}
 	if before := s.Settings(); s.Learn(name, value) != before {
 		s.history.Definitions++ // literals in prepared statements were read under the old value

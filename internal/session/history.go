@@ -12,20 +12,27 @@ type History struct {
 	// Definitions grows when a prepared statement may have been dropped, or may
 	// now be analysed differently.
 	Definitions uint64
+	// Moves grows when a name that has no schema may have come to mean another
+	// table, type or function.
+	Moves uint64
 	// Utilities grows with every command that is not a query or a data change,
 	// those that start and end transactions included.
 	Utilities uint64
 	// BackslashEscapes is true while standard_conforming_strings is off.
 	BackslashEscapes bool
 
-	definedInTx bool // the end of the transaction or a savepoint may undo a definition
+	// The end of the transaction, or of a savepoint, may undo these.
+	definedInTx, movedInTx bool
 }
 
-// NoteRedefinition records that names may change their meaning, perhaps only
-// until the transaction ends. It belongs to the receiver.
-func (s *Session) NoteRedefinition() {
-	s.history.Definitions++
-	s.history.definedInTx = true
+// Epoch changes whenever what is known about a statement may have gone stale.
+func (h *History) Epoch() uint64 { return h.Definitions + h.Moves }
+
+// NoteMove records that names may change their meaning, perhaps only until the
+// transaction ends. It belongs to the receiver.
+func (s *Session) NoteMove() {
+	s.history.Moves++
+	s.history.movedInTx = true
 }
 
 // History belongs to the receiver, and is valid until the exchange is released.
@@ -38,7 +45,8 @@ func (x *Exchange) noteCommand(tag []byte) {
 	case "SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "COPY", "FETCH", "SHOW":
 		return
 	case "ALTER", "CREATE", "DROP", "DO", "IMPORT":
-		x.s.NoteRedefinition()
+		h.Definitions++
+		h.definedInTx = true
 	case "DEALLOCATE", "DISCARD":
 		h.Definitions++
 	case "BEGIN", "START":
@@ -49,8 +57,11 @@ func (x *Exchange) noteCommand(tag []byte) {
 			x.s.moveScopes(sqltext.TxCommand{Verb: sqltext.TxEnd})
 		}
 	case "COMMIT", "ROLLBACK":
-		if h.definedInTx {
+		if h.definedInTx && string(verb) == "ROLLBACK" {
 			h.Definitions++
+		}
+		if h.definedInTx || h.movedInTx { // SET LOCAL and ON COMMIT DROP end either way
+			h.Moves++
 		}
 		x.noteTxCommand(sqltext.TxEnd)
 	case "SAVEPOINT":
@@ -78,9 +89,9 @@ func (x *Exchange) noteTxCommand(verb sqltext.TxVerb) {
 }
 
 func (s *Session) noteStatus(status byte) {
-	if status == StatusIdle && s.history.definedInTx {
-		s.history.Definitions++ // a COMMIT that fails has no tag
-		s.history.definedInTx = false
+	if h := &s.history; status == StatusIdle && (h.definedInTx || h.movedInTx) {
+		h.Moves++ // a COMMIT that fails has no tag
+		h.definedInTx, h.movedInTx = false, false
 	}
 	if s.Status() == status {
 		return
