@@ -3,6 +3,7 @@ package conn
 import (
 	"database/sql"
 	"fmt"
+	"net"
 	"reflect"
 	"slices"
 	"strings"
@@ -17,8 +18,8 @@ func destinations[T any](row *T, columns []Column) (dest []any, renew func(), er
 	}
 	var zero T
 	whole := func() { *row = zero }
-	if t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[sql.Scanner]()) {
-		return []any{row}, whole, nil
+	if t.Kind() != reflect.Struct || t == reflect.TypeFor[net.IPNet]() || reflect.PointerTo(t).Implements(reflect.TypeFor[sql.Scanner]()) {
+		return []any{owning(row)}, whole, nil
 	}
 	paths := make([][]int, len(columns))
 	for i, column := range columns {
@@ -27,7 +28,7 @@ func destinations[T any](row *T, columns []Column) (dest []any, renew func(), er
 		case err != nil:
 			return nil, nil, err
 		case path == nil && len(columns) == 1:
-			return []any{row}, whole, nil
+			return []any{owning(row)}, whole, nil
 		case path == nil:
 			return nil, nil, fmt.Errorf("%v has no field for column %q: add one, or tag one `db:%q`", t, column.Name, column.Name)
 		case slices.ContainsFunc(paths[:i], func(taken []int) bool { return slices.Equal(taken, path) }):
@@ -39,9 +40,17 @@ func destinations[T any](row *T, columns []Column) (dest []any, renew func(), er
 	return dest, func() {
 		whole()
 		for i, path := range paths {
-			dest[i] = fieldAt(reflect.ValueOf(row).Elem(), path).Addr().Interface()
+			dest[i] = owning(fieldAt(reflect.ValueOf(row).Elem(), path).Addr().Interface())
 		}
 	}, nil
+}
+
+// owning makes a destination take a copy, as a row outlives the read buffer.
+func owning(dest any) any {
+	if raw, ok := dest.(*sql.RawBytes); ok {
+		return (*[]byte)(raw)
+	}
+	return dest
 }
 
 // fieldAt follows path, and allocates the structs behind nil pointers on the way.
@@ -64,12 +73,10 @@ func fieldFor(t reflect.Type, column string) ([]int, error) {
 	const untagged = 1 << 16
 	var best []int
 	bestRank, tied := 0, false
-	for _, field := range reflect.VisibleFields(t) {
+	for _, field := range fieldsOf(t, nil) {
 		tag, _, _ := strings.Cut(field.Tag.Get("db"), ",")
 		rank := len(field.Index)
 		switch {
-		case !field.IsExported(), !reachable(t, field.Index):
-			continue
 		case tag == "" && strings.EqualFold(strings.ReplaceAll(field.Name, "_", ""), strings.ReplaceAll(column, "_", "")):
 			rank += untagged
 		case tag != column:
@@ -87,13 +94,29 @@ func fieldFor(t reflect.Type, column string) ([]int, error) {
 	return best, nil
 }
 
-// reachable is false behind `db:"-"`, and behind a pointer that cannot be set.
-func reachable(t reflect.Type, path []int) bool {
-	for n := range path {
-		field := t.FieldByIndex(path[:n+1])
-		if field.Tag.Get("db") == "-" || !field.IsExported() && field.Type.Kind() == reflect.Pointer {
-			return false
+// fieldsOf lists the fields that can take a column. Unlike reflect.VisibleFields,
+// it keeps embedded ones that share a name, as their tags may differ.
+func fieldsOf(t reflect.Type, outer []reflect.Type) (fields []reflect.StructField) {
+	if slices.Contains(outer, t) {
+		return nil
+	}
+	for i := range t.NumField() {
+		field := t.Field(i)
+		if field.Tag.Get("db") == "-" {
+			continue
+		}
+		inner := field.Type
+		if field.IsExported() { // otherwise a pointer cannot be set
+			if fields = append(fields, field); inner.Kind() == reflect.Pointer {
+				inner = inner.Elem()
+			}
+		}
+		if field.Anonymous && inner.Kind() == reflect.Struct {
+			for _, promoted := range fieldsOf(inner, append(outer, t)) {
+				promoted.Index = append([]int{i}, promoted.Index...)
+				fields = append(fields, promoted)
+			}
 		}
 	}
-	return true
+	return fields
 }

@@ -1,7 +1,9 @@
 package conn_test
 
 import (
+	"bytes"
 	"database/sql"
+	"net"
 	"testing"
 	"time"
 
@@ -75,4 +77,41 @@ func TestLeavingALoopClosesTheRows(t *testing.T) {
 		}
 	}
 	requireUsable(t, c)
+}
+
+func TestTagsTellEmbeddedFieldsOfOneNameApart(t *testing.T) {
+	type Author struct {
+		ID int `db:"author_id"`
+	}
+	type Book struct {
+		ID int `db:"book_id"`
+	}
+	type Loan struct {
+		*Loan
+		Author
+		Book
+		ID int
+	}
+	got, err := conn.One[Loan](open(t, pgtest.DSN(t)).Query(t.Context(), "SELECT 1 author_id, 2 book_id, 3 id"))
+	require.NoError(t, err)
+	assert.Equal(t, Loan{nil, Author{1}, Book{2}, 3}, got)
+}
+
+func TestNetworkIsReadWholeWhateverItsColumnIsCalled(t *testing.T) {
+	got, err := conn.One[net.IPNet](open(t, pgtest.DSN(t)).Query(t.Context(), "SELECT '10.0.0.1'::inet AS ip"))
+	require.NoError(t, err)
+	assert.Equal(t, "10.0.0.1/32", got.String())
+}
+
+func TestCollectedRowsBorrowNoBytes(t *testing.T) {
+	c := open(t, pgtest.DSN(t))
+	const query = "SELECT repeat(n::text, 100000) body FROM generate_series(1, 3) n"
+	whole, err := conn.Collect[sql.RawBytes](c.Query(t.Context(), query))
+	require.NoError(t, err)
+	fields, err := conn.Collect[struct{ Body sql.RawBytes }](c.Query(t.Context(), query))
+	require.NoError(t, err)
+	for i, digit := range []byte("123") {
+		assert.Equal(t, 100000, bytes.Count(whole[i], []byte{digit}))
+		assert.Equal(t, 100000, bytes.Count(fields[i].Body, []byte{digit}))
+	}
 }

@@ -7,9 +7,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
-	"time"
 
+	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -97,6 +96,23 @@ func (a GenericArray) argument() any {
 	return text
 }
 
+// sliceArgument leaves a plain slice to the encoder, unless its text would lack
+// an ArrayDelimiter or an infinity.
+func sliceArgument(arg any) any {
+	list := reflect.Indirect(reflect.ValueOf(arg))
+	if list.Kind() != reflect.Slice || list.Type().Elem().Kind() == reflect.Uint8 {
+		return arg
+	}
+	if infinity.Load() == nil && !list.Type().Elem().Implements(reflect.TypeFor[ArrayDelimiter]()) {
+		return arg
+	}
+	var w arrayWriter
+	if text, err := w.write(arg); err == nil && (w.infinite || w.delimiter != ",") {
+		return text
+	}
+	return arg
+}
+
 const maxDimensions = 6 // the server's limit
 
 var errRagged = errors.New("the slices of a multidimensional array must be equally long")
@@ -107,6 +123,7 @@ type arrayWriter struct {
 	rank        int   // the depth of the elements, once one is met
 	delimiter   string
 	assumedText bool // a Valuer gave bytes that a bytea would read differently
+	infinite    bool // an element stands for an infinity
 }
 
 func (w *arrayWriter) write(a any) (driver.Value, error) {
@@ -169,26 +186,21 @@ func (w *arrayWriter) item(item any, depth int) error {
 }
 
 func (w *arrayWriter) element(item any, isValuer bool) error {
-	switch item.(type) {
-	case time.Duration, *time.Duration, sql.Null[time.Duration]:
-		return types.ErrNeedsType
-	}
-	// The converter would wrap or refuse the upper half of the unsigned numbers.
-	if v := reflect.Indirect(reflect.ValueOf(item)); !isValuer && v.CanUint() {
-		w.text = strconv.AppendUint(w.text, v.Uint(), 10)
-		return nil
-	}
-	value, err := driver.DefaultParameterConverter.ConvertValue(item)
+	value, err := content(item)
 	if err != nil {
 		return err
 	}
-	if text, ok := value.(string); ok {
-		w.text = appendQuoted(w.text, text)
+	if text, ok := infinityText(value); ok {
+		w.text, w.infinite = append(w.text, text...), true
+		return nil
+	}
+	v := reflect.ValueOf(value)
+	if v.Kind() == reflect.String {
+		w.text = appendQuoted(w.text, v.String())
 		return nil
 	}
 	text, null, err := codec.EncodeText(nil, 0, value)
-	raw, isBytes := value.([]byte)
-	if isBytes && isValuer && errors.Is(err, types.ErrNeedsType) { // JSON, as a rule
+	if raw, ok := value.([]byte); ok && isValuer && errors.Is(err, types.ErrNeedsType) { // JSON, as a rule
 		text, err, w.assumedText = raw, nil, true
 	}
 	switch {
@@ -196,10 +208,37 @@ func (w *arrayWriter) element(item any, isValuer bool) error {
 		return err
 	case null:
 		w.text = append(w.text, "NULL"...)
-	case isBytes:
+	case v.Kind() == reflect.Slice:
 		w.text = appendQuoted(w.text, string(text))
 	default:
 		w.text = append(w.text, text...)
 	}
 	return nil
+}
+
+// content follows pointers and Valuers. database/sql's converter would also wrap
+// a large uint around, and make a number of a Duration.
+func content(item any) (_ any, err error) {
+	for range valuer.MaxDepth {
+		if item, err = valuer.Settle(item); err != nil {
+			return nil, err
+		}
+		v := reflect.ValueOf(item)
+		own, isValuer := item.(driver.Valuer)
+		switch {
+		case v.Kind() == reflect.Pointer && v.IsNil():
+			return nil, nil
+		case v.Kind() == reflect.Pointer:
+			item = v.Elem().Interface()
+		case !isValuer:
+			return item, nil
+		case v.Type().PkgPath() != "database/sql":
+			return own.Value()
+		case v.FieldByName("Valid").Bool():
+			item = v.Field(0).Interface()
+		default:
+			return nil, nil
+		}
+	}
+	return nil, errors.New("an element is nested too deeply")
 }

@@ -3,7 +3,10 @@ package pq_test
 import (
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"math"
+	"net"
+	"net/netip"
 	"reflect"
 	"testing"
 	"time"
@@ -42,6 +45,10 @@ func TestArraysAreExactInEveryMode(t *testing.T) {
 				{"interval", "{00:00:01}", []time.Duration{time.Second}},
 				{"int8", "{1000000000}", []time.Duration{time.Second}},
 				{"numeric", "{18446744073709551615}", []uint64{math.MaxUint64}},
+				{"interval", "{00:00:01}", []*sql.Null[time.Duration]{{V: time.Second, Valid: true}}},
+				{"numeric", fmt.Sprintf("{%d,NULL}", uint(math.MaxUint)), []sql.Null[uint]{{V: math.MaxUint, Valid: true}, {}}},
+				{"text", "{65.66.67.68}", []net.IP{{65, 66, 67, 68}}},
+				{"inet", "{::1}", []netip.Addr{netip.IPv6Loopback()}},
 				{"bytea", `{{"\\\\\\\\"}}`, [][][]byte{{[]byte(`\\`)}}},
 				{"json", `{"\"\\n\""}`, []json.RawMessage{[]byte(`"\n"`)}},
 			} {
@@ -55,6 +62,7 @@ func TestArraysRefuseWhatTheyWouldChange(t *testing.T) {
 	for text, dest := range map[string]any{
 		"{{1}}": new([]int64), "[0:0]={1}": new([]int64), "{NULL}": new([]string), "{2147483648}": new([]int32), "{1.5}": new([]int64),
 		"{16777217}": new([]float32), "{9007199254740993}": new([]float64), "{1,2}": new([1]sql.NullInt64), `{"a}`: new([]string), "{a,}": new([]string),
+		"{(1,1),(0,0)}": new([]string), "{NULL;(1,1),(0,0)}": new([]sql.NullString),
 	} {
 		assert.Error(t, pq.Array(dest).Scan(text), text)
 		assert.True(t, reflect.ValueOf(dest).Elem().IsZero(), text)
@@ -65,6 +73,14 @@ func TestArraysRefuseWhatTheyWouldChange(t *testing.T) {
 		_, err := pq.Array(list).Value()
 		assert.Error(t, err, i)
 	}
+}
+
+type colon string
+
+func (colon) ArrayDelimiter() string { return ":" }
+
+func TestPlainSliceKeepsItsElementsDelimiter(t *testing.T) {
+	assert.Equal(t, `{"a":"b"}`, ask[string](t, open(t, pgtest.DSN(t)), `SELECT $1::text`, []colon{"a", "b"}))
 }
 
 func TestHstoreRoundTrips(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+
+	"github.com/pqwire/pqwire/types"
 )
 
 var (
@@ -35,6 +37,12 @@ func splitArray(src any, delimiter string) ([][]byte, error) {
 		return nil, errNotArray
 	case len(text) == 2:
 		return nil, nil
+	}
+	// Package types can tell a box[], whose commas do not separate elements.
+	if delimiter == "," && (bytes.Contains(text, []byte("),(")) || bytes.HasPrefix(text, []byte("{NULL;"))) {
+		if err := new(types.Array[*string]).Scan(text); err != nil {
+			return nil, err
+		}
 	}
 	// Elements are cut from a copy, so that a Scanner may keep its own.
 	rest, separator := bytes.Clone(text[1:len(text)-1]), []byte(delimiter)

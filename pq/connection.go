@@ -7,6 +7,7 @@ import (
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqldriver"
+	"github.com/pqwire/pqwire/internal/valuer"
 )
 
 // connection is the driver.Conn of this package.
@@ -17,20 +18,30 @@ type connection struct {
 
 func (c *connection) session() *session.Session { return (*engine.Conn)(c.Native()).Session() }
 
-func (c *connection) CheckNamedValue(arg *driver.NamedValue) error {
-	switch array := arg.Value.(type) {
-	case GenericArray:
-		arg.Value = array.argument()
-	case *GenericArray:
-		if array != nil {
-			arg.Value = array.argument()
-		}
-	default:
-		if bounds := infinity.Load(); bounds != nil {
-			arg.Value = bounds.argument(arg.Value)
-		}
+func (c *connection) CheckNamedValue(arg *driver.NamedValue) (err error) {
+	if arg.Value, err = argument(arg.Value); err != nil {
+		return err
 	}
 	return c.Conn.CheckNamedValue(arg)
+}
+
+// argument applies what only this package knows: ArrayDelimiter and the stand-ins
+// for infinity.
+func argument(arg any) (any, error) {
+	if array, ok := arg.(*GenericArray); ok && array != nil {
+		arg = *array
+	}
+	if array, ok := arg.(GenericArray); ok {
+		return array.argument(), nil
+	}
+	arg, err := valuer.Settle(arg)
+	if err != nil {
+		return nil, err
+	}
+	if text, ok := infinityText(arg); ok {
+		return text, nil
+	}
+	return sliceArgument(arg), nil
 }
 
 func (c *connection) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {

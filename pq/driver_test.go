@@ -5,7 +5,10 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"io"
+	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -122,6 +125,10 @@ func TestInfinityStandIns(t *testing.T) {
 
 	assert.Equal(t, high, ask[time.Time](t, db, `SELECT $1::timestamptz`, high.Add(time.Hour)))
 	assert.Equal(t, "-infinity", ask[string](t, db, `SELECT $1::date::text`, sql.NullTime{Time: low, Valid: true}))
+	for _, list := range []any{[]time.Time{low, high}, pq.Array([]*time.Time{&low, &high})} {
+		assert.Equal(t, "{-infinity,infinity}", ask[string](t, db, `SELECT $1::date[]::text`, list))
+	}
+	assert.Equal(t, "[1]", ask[string](t, db, `SELECT $1::jsonb`, []int{1}))
 	assert.Equal(t, []byte("infinity"), ask[any](t, db, `SELECT 'infinity'::bytea`))
 	stmt, err := db.Prepare(`SELECT '-infinity'::timestamp`)
 	require.NoError(t, err)
@@ -129,4 +136,17 @@ func TestInfinityStandIns(t *testing.T) {
 	var got time.Time
 	require.NoError(t, stmt.QueryRow().Scan(&got))
 	assert.Equal(t, low, got)
+}
+
+type stream struct{ io.Reader }
+
+func (s stream) Value() (driver.Value, error) { return io.ReadAll(s) }
+
+func TestValuerIsCalledOnce(t *testing.T) {
+	db := open(t, pgtest.DSN(t))
+	assert.Equal(t, `a\b`, ask[string](t, db, `SELECT $1::bytea`, &stream{strings.NewReader(`a\b`)}))
+	assert.True(t, ask[bool](t, db, `SELECT $1::bytea IS NULL`, (*stream)(nil)))
+	assert.Equal(t, "00:00:01", ask[string](t, db, `SELECT $1::interval`, sql.Null[time.Duration]{V: time.Second, Valid: true}))
+	_, err := db.Exec(`SELECT $1::bytea`, stream{iotest.ErrReader(io.ErrNoProgress)})
+	assert.ErrorIs(t, err, io.ErrNoProgress)
 }

@@ -26,16 +26,21 @@ func EnableInfinityTs(negative time.Time, positive time.Time) {
 	}
 }
 
-func (b *infinityBounds) argument(arg any) any {
+// infinityText returns the infinity that an argument stands for, if any.
+func infinityText(arg any) (text string, ok bool) {
+	bounds := infinity.Load()
+	if bounds == nil {
+		return "", false
+	}
 	// What the converter refuses is no time, and is left for the encoder to judge.
 	converted, _ := driver.DefaultParameterConverter.ConvertValue(arg)
-	switch t, ok := converted.(time.Time); {
-	case ok && !t.After(b.negative):
-		return "-infinity"
-	case ok && !t.Before(b.positive):
-		return "infinity"
+	switch t, isTime := converted.(time.Time); {
+	case isTime && !t.After(bounds.negative):
+		return "-infinity", true
+	case isTime && !t.Before(bounds.positive):
+		return "infinity", true
 	}
-	return arg
+	return "", false
 }
 
 // describedRows is all that database/sql asks of rows, less the direct scanning

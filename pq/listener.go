@@ -99,10 +99,10 @@ func (l *Listener) run(connector lateConnector, shortest, longest time.Duration,
 		earliest := time.Now().Add(shortest)
 		report(event, nil)
 		if event == ListenerEventReconnected {
-			l.send(nil)
+			l.send(c, nil)
 		}
 		for n := range incoming {
-			l.send(n)
+			l.send(c, n)
 		}
 		l.mu.Lock()
 		l.current = nil
@@ -134,9 +134,12 @@ func (l *Listener) connect(connector lateConnector, incoming chan<- *Notificatio
 	return c, nil
 }
 
-func (l *Listener) send(n *Notification) {
+// send waits for the reader until c is closed. What it then drops falls into the
+// gap that the next connection marks.
+func (l *Listener) send(c *ListenerConn, n *Notification) {
 	select {
 	case l.Notify <- n:
+	case <-c.closed:
 	case <-l.life.Done():
 	}
 }
@@ -191,6 +194,8 @@ func (l *Listener) tryListen(channel string) (retry <-chan struct{}, err error) 
 	}
 	executed, err := c.Listen(channel)
 	if !executed {
+		// The caller may be Notify's reader, so the next connection cannot wait for that.
+		_ = c.Close()
 		return next, nil
 	}
 	if err == nil {
@@ -260,7 +265,7 @@ func (l *Listener) Close() error {
 	}
 	l.end()
 	if l.current != nil {
-		return l.current.Close()
+		_ = l.current.Close() // Listen may have closed it already
 	}
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -78,4 +80,59 @@ func TestListenerConnTellsAFailedStatementFromALostConnection(t *testing.T) {
 	_, more := <-notifications
 	assert.False(t, more)
 	assert.Error(t, l.Err())
+}
+
+// The goroutine that reads Notify is often the one that calls Listen.
+func TestListenOutlivesAConnectionWhoseNotificationsAreUnread(t *testing.T) {
+	db := open(t, pgtest.DSN(t))
+	l := pq.NewListener(pgtest.DSN(t)+" application_name=unread", time.Millisecond, time.Second, nil)
+	defer l.Close()
+	defer time.AfterFunc(patience, func() { l.Close() }).Stop()
+	require.NoError(t, l.Listen("flood"))
+	run(t, db, `SELECT pg_notify('flood', n::text) FROM generate_series(0, 99) n`)
+	require.Eventually(t, func() bool { return len(l.Notify) == cap(l.Notify) }, patience, time.Millisecond)
+	for _, channel := range []string{"second", "third"} { // the second time, it is the marker that waits
+		for ask[bool](t, db, `SELECT count(pg_terminate_backend(pid)) > 0 FROM pg_stat_activity WHERE application_name = 'unread'`) {
+			if l.Ping() != nil {
+				break
+			}
+		}
+		require.NoError(t, l.Listen(channel))
+	}
+	run(t, db, `NOTIFY third`)
+	var last *pq.Notification
+	for n := range l.Notify {
+		if n != nil && n.Channel == "third" {
+			assert.Nil(t, last, "the gap is marked")
+			return
+		}
+		last = n
+	}
+	t.Error("the notification never came")
+}
+
+const patience = 20 * time.Second
+
+func TestCloseMayRaceWithEveryCall(t *testing.T) {
+	for round := range 8 {
+		l := pq.NewListener(pgtest.DSN(t), time.Millisecond, time.Second, nil)
+		if round > 0 {
+			require.NoError(t, l.Listen("race"))
+		}
+		var calls sync.WaitGroup
+		for _, call := range []func() error{l.Ping, l.UnlistenAll, func() error { return l.Listen("race") }} {
+			calls.Go(func() {
+				for !errors.Is(call(), net.ErrClosed) {
+					runtime.Gosched()
+				}
+			})
+		}
+		for range round {
+			require.NoError(t, l.Ping())
+		}
+		require.NoError(t, l.Close())
+		calls.Wait()
+		_, more := <-l.Notify
+		assert.False(t, more)
+	}
 }

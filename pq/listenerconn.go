@@ -16,7 +16,9 @@ type ListenerConn struct {
 	native *conn.Conn
 	life   context.Context // ends with the connection; its cause is Err
 	end    context.CancelCauseFunc
-	closed sync.Once
+
+	closing sync.Once
+	closed  chan struct{} // by Close
 
 	turn      sync.Mutex         // held for a command, and to start a wait
 	interrupt context.CancelFunc // ends the current wait; guarded by turn
@@ -35,7 +37,7 @@ func openListenerConn(ctx context.Context, connector lateConnector, out chan<- *
 	if err != nil {
 		return nil, err
 	}
-	l := &ListenerConn{native: c.Native(), interrupt: func() {}}
+	l := &ListenerConn{native: c.Native(), interrupt: func() {}, closed: make(chan struct{})}
 	l.life, l.end = context.WithCancelCause(ctx)
 	go l.deliver(out)
 	return l, nil
@@ -85,7 +87,10 @@ func (l *ListenerConn) command(run func(context.Context) error) (executed bool, 
 	if e := As(err); e != nil {
 		e.query = "" // the caller of Listen wrote no SQL for a position to point into
 	}
-	return err == nil || !l.native.IsClosed() && l.life.Err() == nil, err
+	if err != nil && l.native.IsClosed() {
+		l.end(err) // deliver may be waiting for its reader, and not notice
+	}
+	return err == nil || l.life.Err() == nil, err
 }
 
 // ExecSimpleQuery runs SQL without arguments, and drops any rows. If executed is
@@ -121,7 +126,8 @@ func (l *ListenerConn) Ping() error {
 // returns an error.
 func (l *ListenerConn) Close() error {
 	err := errListenerConnClosed
-	l.closed.Do(func() {
+	l.closing.Do(func() {
+		close(l.closed)
 		l.end(errListenerConnClosed)
 		err = l.native.Close()
 	})

@@ -24,6 +24,7 @@ type (
 	label   string
 	count   uint16
 	blob    []byte
+	octet   uint8
 	id      [16]byte
 	instant time.Time
 	item    struct {
@@ -90,6 +91,17 @@ func argumentCases() []argumentCase {
 		{[]byte(nil), "bytea", "(null)"},
 		{[]byte{}, "bytea", `\x`},
 		{blob{0, 255}, "bytea", `\x00ff`},
+		{[]octet{0, 255}, "bytea", `\x00ff`},
+		{[]octet{1, 2}, "int2[]", "{1,2}"},
+		{time.Nanosecond, "bytea", `\x31`},
+		{byPointer{}, "text", refused},
+		{[]byPointer{{}}, "jsonb[]", refused},
+		{struct{ hidden int }{1}, "jsonb", refused},
+		{errors.New("hidden"), "text", refused},
+		{struct{}{}, "jsonb", "{}"},
+		{[]any{map[string]*item{"a": {"\uFFFD"}}}, "json", "[{\"a\":{\"name\":\"\uFFFD\"}}]"},
+		{[]any{map[string]int{"\xff": 1}}, "json", refused},
+		{struct{ N big.Int }{*big.NewInt(7)}, "jsonb", `{"N": 7}`},
 		{`a\b`, "bytea", `\x615c62`},
 		{`\x41`, "bytea", `\x5c783431`},
 		{"é", "bytea", `\xc3a9`},

@@ -78,6 +78,9 @@ func (s *Settings) splitArray(oid OID, text []byte) (a flatArray, elem OID, err 
 	if elem = s.part(oid, kindArray); elem == untyped {
 		elem = opaque
 	}
+	if elem == opaque && looksLikeBoxes(text) {
+		return a, 0, errors.New("the text looks like a box[], whose commas do not separate elements; cast it to text[]")
+	}
 	a, ok := parseArray(text, elem)
 	if !ok {
 		return a, 0, errLiteral

@@ -3,6 +3,7 @@ package types
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -91,6 +92,18 @@ func (a *flatArray) parseLevel(c *cursor, level int, elem OID) {
 	} else if a.dims[level].Len != n {
 		c.fail()
 	}
+}
+
+// looksLikeBoxes is for an array whose type is not known. A text[] can have the
+// same text, but only with elements such as "(1" and "2)".
+func looksLikeBoxes(text []byte) bool {
+	if containsByte(text, '"') || !bytes.ContainsAny(text, "(;") {
+		return false
+	}
+	a, ok := parseArray(text, BoxOID)
+	return ok && !slices.ContainsFunc(a.elements, func(e []byte) bool {
+		return e != nil && (e[0] != '(' || bytes.Count(e, []byte(",")) != 3 || bytes.Count(e, []byte("),(")) != 1)
+	})
 }
 
 func hasDefaultBounds(dims []Dimension) bool {

@@ -277,6 +277,20 @@ func (s *Settings) renderCompound(dst []byte, oid OID, rv reflect.Value, depth i
 			return out, false, err
 		}
 	}
+	// database/sql takes a slice of any kind of byte for bytes.
+	if rv.Kind() == reflect.Slice && rv.Type().Elem().Kind() == reflect.Uint8 && (oid == ByteaOID || isString(oid)) {
+		return append(dst, rv.Bytes()...), false, nil
+	}
+	if kind := rv.Kind(); kind == reflect.Struct || kind == reflect.Map {
+		// A copy has the methods with pointer receivers, its fields' too. Without
+		// them, a big.Int in a struct would be written as {}.
+		pointer := reflect.New(rv.Type())
+		if pointer.Type().Implements(valuerType) {
+			return nil, false, errors.New("its Value method has a pointer receiver; pass a pointer")
+		}
+		pointer.Elem().Set(rv)
+		rv = pointer
+	}
 	if isJSON(oid) {
 		return appendJSON(dst, rv.Interface())
 	}

@@ -128,7 +128,7 @@ func appendDuration(dst []byte, oid OID, d time.Duration) ([]byte, error) {
 	switch {
 	case oid == untyped:
 		return nil, ErrNeedsType
-	case isNumber(oid) || isString(oid) || isJSON(oid):
+	case isNumber(oid) || isString(oid) || isJSON(oid) || oid == ByteaOID:
 		return strconv.AppendInt(dst, int64(d), 10), nil
 	}
 	return appendMicros(dst, durationMicros(d)), nil

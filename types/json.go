@@ -3,8 +3,11 @@ package types
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"unicode/utf8"
 )
 
 func appendJSON(dst []byte, v any) (out []byte, null bool, err error) {
@@ -12,8 +15,14 @@ func appendJSON(dst []byte, v any) (out []byte, null bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	// encoding/json writes this escape in place of bytes that are not UTF-8, and
-	// never for the character itself.
+	if string(text) == "{}" && hidesEveryField(v) {
+		return nil, false, errors.New("it has no exported field to write as JSON; implement driver.Valuer")
+	}
+	// encoding/json replaces bytes that are not UTF-8: from Go 1.27 by U+FFFD, and
+	// before by its escape, which it never writes for the character itself.
+	if bytes.Contains(text, []byte("\uFFFD")) && holdsInvalidText(reflect.ValueOf(v), map[visit]bool{}) {
+		return nil, false, errNotUTF8
+	}
 	for i := 0; i < len(text); i++ {
 		if text[i] == '\\' {
 			if i++; bytes.HasPrefix(text[i:], []byte("ufffd")) {
@@ -22,6 +31,52 @@ func appendJSON(dst []byte, v any) (out []byte, null bool, err error) {
 		}
 	}
 	return append(dst, text...), false, nil
+}
+
+type visit struct {
+	reflect.Type
+	address uintptr
+}
+
+// holdsInvalidText searches the strings that encoding/json would write.
+func holdsInvalidText(v reflect.Value, seen map[visit]bool) bool {
+	found := false
+	search := func(part reflect.Value) { found = found || holdsInvalidText(part, seen) }
+	switch v.Kind() {
+	case reflect.String:
+		return !utf8.ValidString(v.String())
+	case reflect.Pointer:
+		if at := (visit{v.Type(), v.Pointer()}); !seen[at] {
+			seen[at] = true
+			search(v.Elem())
+		}
+	case reflect.Interface:
+		search(v.Elem())
+	case reflect.Slice, reflect.Array:
+		for i := range v.Len() {
+			search(v.Index(i))
+		}
+	case reflect.Map:
+		for key, value := range v.Seq2() {
+			search(key)
+			search(value)
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if field := v.Type().Field(i); (field.IsExported() || field.Anonymous) && field.Tag.Get("json") != "-" {
+				search(v.Field(i))
+			}
+		}
+	}
+	return found
+}
+
+func hidesEveryField(v any) bool {
+	t := reflect.Indirect(reflect.ValueOf(v)).Type()
+	if _, own := v.(jsonMarshaler); own || t.Kind() != reflect.Struct || t.NumField() == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
 }
 
 // decodeJSON replaces what dest holds, where json.Unmarshal would merge one

@@ -302,3 +302,13 @@ func TestColumnMetadata(t *testing.T) {
 		assert.Equal(t, names[i], types.Name(oid))
 	}
 }
+
+func TestBoxesOfUnknownTypeAreNotSplitAtTheirCommas(t *testing.T) {
+	var list types.Array[*string]
+	for _, text := range []string{"{(1,1),(0,0)}", "[0:1]={NULL;(1,1),(0,0)}", "{NULL;NULL}"} {
+		assert.ErrorContains(t, list.Scan(text), "text[]", text)
+	}
+	for _, text := range []string{`{"(1,1),(0,0)"}`, "{(1),(2)}", "{a;b}", "{;}", "{NULL}"} {
+		assert.NoError(t, list.Scan(text), text)
+	}
+}

@@ -32,7 +32,8 @@ var zones = struct {
 }{byName: map[string]*zone{}}
 
 func loadZone(name string) *zone {
-	if name == "UTC" || name == "Etc/UTC" {
+	switch name {
+	case "UTC", "Etc/UTC", "Etc/UCT", "Etc/Universal", "Etc/Zulu":
 		return utcZone
 	}
 	zones.Lock()

@@ -102,7 +102,7 @@ func TestEveryBuiltInTypeReadsAsInLibPQ(t *testing.T) {
 	// The types without an array, and gtsvector, cannot be written.
 	builtIn := strings.Fields(pgtest.SQL(t, `SELECT typname FROM pg_type WHERE oid < 10000 AND typtype IN ('b', 'r', 'm') AND typarray <> 0 AND typname <> 'gtsvector'`))
 	require.Greater(t, len(builtIn), 60)
-	for _, zone := range []string{"UTC", "Europe/Berlin", "<+0330>-3:30"} {
+	for _, zone := range []string{"UTC", "Etc/Zulu", "Europe/Berlin", "<+0330>-3:30"} {
 		theirs, ours := open(t, "timezone="+zone)
 		queries := []string{`SELECT ROW(1, 'a b')`, `SELECT pg_sleep(0)`, `SELECT 'a'`, `SELECT 1::information_schema.cardinal_number`}
 		for _, name := range builtIn {
@@ -128,6 +128,7 @@ type (
 	namedInt    int16
 	namedString string
 	namedBytes  []byte
+	namedByte   uint8
 	namedBool   bool
 	namedFloat  float32
 )
@@ -144,10 +145,10 @@ func TestEveryKindOfArgumentIsStoredAsByLibPQ(t *testing.T) {
 		},
 		"float4 float8 numeric": {math.Inf(1), math.Inf(-1), math.MaxFloat64, math.Copysign(0, -1)},
 		"text varchar bytea json": {
-			"", "é", `"a\\b"`, "\xff", "a\x00", []byte{}, []byte(nil), []byte{0, 255}, []byte(`"a\\b"`), namedBytes("1"),
+			"", "é", `"a\\b"`, "\xff", "a\x00", []byte{}, []byte(nil), []byte{0, 255}, []byte(`"a\\b"`), namedBytes("1"), []namedByte{'1'},
 			json.RawMessage(`{"é": "\n"}`), sql.NullString{String: "1", Valid: true},
 		},
-		"int8 numeric float8 text": {time.Second, -time.Nanosecond},
+		"int8 numeric float8 text bytea": {time.Second, -time.Nanosecond},
 		"timestamptz timestamp date time timetz text": {
 			moment, moment.UTC(), &moment, time.Time{}, moment.AddDate(-2100, 0, 1), moment.AddDate(586600, 0, 1), sql.NullTime{Time: moment, Valid: true}, "2024-01-02 03:04:05",
 		},
@@ -176,6 +177,12 @@ func TestValuesThatDifferOnPurpose(t *testing.T) {
 		{"time", time.Date(0, 1, 2, 0, 0, 0, 0, time.UTC), "string 24:00:00"},
 		{"date", time.Date(0, 2, 29, 0, 0, 0, 0, time.UTC), "string 0001-02-29 BC"},
 		{"int8", sql.Named("n", 1), refused},
+		{"numeric", float64(1 << 62), "string 4611686018427387904"},
+		{"float8[]", []float32{0.1}, "string {0.10000000149011612}"},
+		{"text[]", [][]byte{[]byte("hi")}, "string {hi}"},
+		{"text", []string{"a"}, "string {a}"},
+		{"jsonb", []int{}, "string []"},
+		{"int8[]", [][]int{{}, {}}, refused},
 		{"inet", net.IPv4(10, 0, 0, 1), "string 10.0.0.1/32"},
 	} {
 		query := "SELECT $1::" + c.target + "::text"
