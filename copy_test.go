@@ -211,3 +211,28 @@ func TestCopyThroughWithConn(t *testing.T) {
 	require.NoError(t, tx.Rollback())
 	assert.Empty(t, value[string](t, db, listItems))
 }
+
+func TestPrepareEndsWithItsTransactionsContext(t *testing.T) {
+	dsn := pgtest.Schema(t)
+	db := open(t, dsn)
+	run(t, db, "create table items (id int)")
+	locker, err := db.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	defer locker.Rollback()
+	run(t, locker, "lock items")
+	for _, query := range []string{"copy items from stdin", "table items"} {
+		ctx, cancel := context.WithCancel(t.Context())
+		tx, err := db.BeginTx(ctx, nil)
+		require.NoError(t, err)
+		ended := make(chan error)
+		go func() {
+			_, err := tx.Prepare(query)
+			ended <- err
+		}()
+		for waiting := false; !waiting; {
+			waiting = value[bool](t, locker, "select exists (select from pg_locks where relation = 'items'::regclass and not granted)")
+		}
+		cancel()
+		require.ErrorIs(t, <-ended, context.Canceled, query)
+	}
+}

@@ -30,6 +30,8 @@ func (c *Conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	if s, err := c.prepareCopy(ctx, query); s != nil || err != nil {
 		return s, c.retryable(ctx, err)
 	}
+	ctx, release := c.withinTx(ctx)
+	defer release()
 	prepared, err := c.engine.Prepare(ctx, query)
 	if err != nil {
 		return nil, c.retryable(ctx, err)
