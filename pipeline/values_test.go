@@ -80,6 +80,32 @@ func TestAnotherSessionsChangeDoesNotFailALaterGroup(t *testing.T) {
 	}
 }
 
+func TestAPreparedStatementFollowsTheSearchPath(t *testing.T) {
+	c := open(t, pgtest.Schema(t))
+	run(t, c, "CREATE TABLE t (id text); CREATE TEMP TABLE t (id int)")
+	tempLast := value[string](t, c, "SELECT current_schema()") + ", pg_temp"
+	for name, move := range map[string]func(*pipeline.Pipeline) error{
+		"SET": func(p *pipeline.Pipeline) error { return p.Query("SET search_path = " + tempLast) },
+		"set_config": func(p *pipeline.Pipeline) error {
+			return p.Query("SELECT set_config('search_path', $1, false)", tempLast)
+		},
+		"beside": func(*pipeline.Pipeline) error { run(t, c, "SET search_path = "+tempLast); return nil },
+	} {
+		p := start(t.Context(), t, c)
+		stmt, err := p.Prepare(insert)
+		queued(t, err, p.Sync(), move(p), p.QueryPrepared(stmt, "007"), p.Sync(), p.Close())
+		require.Equal(t, "007", stored(t, c), name)
+		run(t, c, "DELETE FROM t; RESET search_path")
+	}
+
+	run(t, c, "SET search_path = "+tempLast)
+	run(t, c, "BEGIN; SET LOCAL search_path = pg_temp")
+	p := start(t.Context(), t, c)
+	stmt, err := p.Prepare(insert)
+	queued(t, err, p.Query("COMMIT"), p.QueryPrepared(stmt, "007"), p.Sync(), p.Close())
+	require.Equal(t, "007", stored(t, c))
+}
+
 func TestAWrongRememberedTypeIsForgotten(t *testing.T) {
 	dsn := pgtest.Schema(t)
 	c := open(t, dsn)

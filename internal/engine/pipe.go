@@ -145,11 +145,12 @@ func (p *Pipe) adopt(x *session.Exchange) {
 		p.receive.yield = p.yield
 		x.OnReclaim(p.shelveAll)
 	}
-	if history.Definitions != s.history.Definitions {
+	if history.Epoch() != s.history.Epoch() {
 		s.schema++
 	}
 	s.history, s.texts, s.last = *history, nil, nil
 	s.redefined, s.encodingMoved = false, false
+	s.joinedTx = p.c.Status() != session.StatusIdle
 	s.askRoute = facts.route == routeUnknown
 	p.direct.Store(facts.route == routeDirect)
 	s.digitsEra++

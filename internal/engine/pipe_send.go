@@ -41,6 +41,7 @@ type pipeSender struct {
 	// schema counts the queued statements that may change the types of others.
 	schema                    uint64
 	redefined, groupRedefined bool // there was one in this exchange, in this group
+	joinedTx                  bool // there may have been one in a transaction that was open already
 	encodingMoved             bool // client_encoding may not be what was last reported
 
 	closeRetired, askRoute bool

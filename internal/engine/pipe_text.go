@@ -143,13 +143,13 @@ func (s *pipeSender) queued(t *pipeText) {
 	if t.info.ChangesSettings || t.info.NamesFloatDigits {
 		s.digitsTouched = true
 		s.encodingMoved = s.encodingMoved || t.mayMoveCharset()
-	} else if t.info.Kind == sqltext.Plannable {
+	} else if t.info.Kind == sqltext.Plannable && !t.info.MovesNames {
 		return
 	}
 	s.endEra()
 	// A rollback can undo a definition, one from before the pipeline too.
-	if t.MayRedefine || slices.ContainsFunc(t.info.TxCommands, func(c sqltext.TxCommand) bool {
-		return c.Verb == sqltext.TxRollbackTo || c.Verb == sqltext.TxEnd && s.redefined
+	if t.MayRedefine || t.info.MovesNames || slices.ContainsFunc(t.info.TxCommands, func(c sqltext.TxCommand) bool {
+		return c.Verb == sqltext.TxRollbackTo || c.Verb == sqltext.TxEnd && (s.redefined || s.joinedTx)
 	}) {
 		s.schema++
 		s.redefined, s.groupRedefined = true, true
