@@ -25,6 +25,14 @@ var (
 	concat     = fastpath.BySignature("textcat(text, text)")
 )
 
+// scaled returns short under -short, and otherwise full.
+func scaled[T any](full, short T) T {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 // bothWays runs a test over fastpath and over SQL, each in a schema of its own.
 func bothWays(t *testing.T, test func(t *testing.T, dsn string)) {
 	t.Helper()

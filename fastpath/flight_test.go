@@ -38,8 +38,9 @@ func counting(f fastpath.Func, n int) (calls []fastpath.Call, results []int) {
 func TestEachCallHasItsOwnOutcome(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
-		calls, results := counting(recorder(t, c), 5000)
-		calls[1].Args[0], calls[300].Args[0], calls[4500].Args = -1, 7, nil
+		calls, results := counting(recorder(t, c), scaled(5000, 700))
+		late := len(calls) - 50
+		calls[1].Args[0], calls[300].Args[0], calls[late].Args = -1, 7, nil
 		calls[600].Func = fastpath.BySignature("nothing(int)")
 		require.Same(t, fastpath.DoAll(background, c, calls), calls[1].Err)
 		for i, call := range calls {
@@ -49,7 +50,7 @@ func TestEachCallHasItsOwnOutcome(t *testing.T) {
 				requireCode(t, call.Err, "23514")
 			case 300:
 				requireCode(t, call.Err, "23505")
-			case 600, 4500:
+			case 600, late:
 				require.True(t, conn.SafeToRetry(call.Err))
 			default:
 				require.NoError(t, call.Err)
@@ -57,7 +58,7 @@ func TestEachCallHasItsOwnOutcome(t *testing.T) {
 			}
 			require.Equal(t, want, results[i])
 		}
-		require.Equal(t, 4996, ask[int](t, c, "SELECT count(*) FROM seen"))
+		require.Equal(t, len(calls)-4, ask[int](t, c, "SELECT count(*) FROM seen"))
 		require.NoError(t, fastpath.DoAll(background, c, nil))
 	})
 }
@@ -98,10 +99,11 @@ func TestCallsAreInFlightTogether(t *testing.T) {
 func TestLargeCallsCannotDeadlock(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, long := connect(t, dsn), strings.Repeat("x", 1<<20)
-		calls, results, raw := make([]fastpath.Call, 24), make([]string, 24), fastpath.Text(long)
+		n := scaled(24, 14)
+		calls, results, raw := make([]fastpath.Call, n), make([]string, n), fastpath.Text(long)
 		for i := range calls {
 			calls[i] = fastpath.Call{Func: concat, Args: []any{raw, i}, Dest: &results[i]}
-			if i > 16 {
+			if i > 2*n/3 {
 				calls[i].Args[0] = long
 			}
 		}
@@ -179,7 +181,7 @@ func TestDeadlineHolds(t *testing.T) {
 func TestLostConnectionTellsWhichCallsMayHaveRun(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, proxy := connectByProxy(t, dsn)
-		calls, _ := counting(recorder(t, c), 5000)
+		calls, _ := counting(recorder(t, c), scaled(5000, 1200))
 		require.NoError(t, fastpath.DoAll(background, c, calls[:2]))
 		proxy.CutAfter(faultproxy.ToClient, 1000, faultproxy.FIN)
 		require.ErrorIs(t, fastpath.DoAll(background, c, calls[2:]), conn.ErrOutcomeUnknown)
@@ -215,7 +217,8 @@ func TestBehindPgBouncerInTransactionMode(t *testing.T) {
 			for _, start := range []string{"SELECT", "BEGIN", "COMMIT"} {
 				_, err := c.Exec(background, start)
 				assert.NoError(t, err)
-				calls, got, want := make([]fastpath.Call, 300), make([]string, 300), make([]string, 300)
+				n := scaled(300, 30)
+				calls, got, want := make([]fastpath.Call, n), make([]string, n), make([]string, n)
 				for i := range calls {
 					calls[i] = fastpath.Call{Func: concat, Args: []any{client, i}, Dest: &got[i]}
 					want[i] = fmt.Sprintf("%d%d", client, i)

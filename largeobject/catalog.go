@@ -54,9 +54,9 @@ func CreateMany(ctx context.Context, c *conn.Conn, n int) ([]types.OID, error) {
 	return oids, nil
 }
 
-// Unlink removes the objects, all or none. One that does not exist is an error.
-// The server locks each until the transaction ends, so max_locks_per_transaction
-// limits how many one transaction can remove.
+// Unlink removes the objects, all or none. One that does not exist, or is named
+// twice, is an error. The server locks each until the transaction ends, so
+// max_locks_per_transaction limits how many one transaction can remove.
 //
 // Any [Object] that is open on one of them is closed, even if Unlink fails.
 func Unlink(ctx context.Context, c *conn.Conn, oids ...types.OID) error {

@@ -26,6 +26,14 @@ var (
 	allModes   = []largeobject.Mode{largeobject.Read, largeobject.ReadWrite, largeobject.Snapshot}
 )
 
+// scaled returns short under -short, and otherwise full.
+func scaled[T any](full, short T) T {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 // bothWays runs a test over fastpath and over SQL.
 func bothWays(t *testing.T, test func(t *testing.T, dsn string)) {
 	t.Helper()

@@ -218,11 +218,8 @@ func (m *model) Reopen(t *rapid.T) {
 
 func TestObjectsMatchMemoryFiles(t *testing.T) {
 	defaultFlag(t, "rapid.seed", "1")
-	if testing.Short() {
-		defaultFlag(t, "rapid.checks", "15") // rapid takes a fifth
-	} else {
-		defaultFlag(t, "rapid.checks", "20")
-	}
+	defaultFlag(t, "rapid.checks", "20") // rapid takes a fifth under -short
+	defaultFlag(t, "rapid.shrinktime", "5s")
 	bothWays(t, func(t *testing.T, dsn string) {
 		rapid.Check(t, func(t *rapid.T) {
 			c, err := conn.Connect(background, dsn)

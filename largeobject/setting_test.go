@@ -109,7 +109,7 @@ func TestBehindPgBouncerInTransactionMode(t *testing.T) {
 	for i := range 4 {
 		c := connect(t, dsn+" fastpath="+[]string{"on", "off"}[i%2])
 		clients.Go(func() {
-			for _, size := range []int{10, 3 * mib, 5000} {
+			for _, size := range []int{10, scaled(3*mib, 300*kib), 5000} {
 				assert.NoError(t, roundTrip(c, noise(byte(i), size)))
 			}
 		})
@@ -119,7 +119,7 @@ func TestBehindPgBouncerInTransactionMode(t *testing.T) {
 
 func TestOverTLS(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
-		require.NoError(t, roundTrip(connect(t, dsn+" sslmode=require"), noise(1, 3*mib)))
+		require.NoError(t, roundTrip(connect(t, dsn+" sslmode=require"), noise(1, scaled(3*mib, 600*kib))))
 	})
 }
 
@@ -170,7 +170,7 @@ func TestObjectsMatchPsql(t *testing.T) {
 	}
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, file := connect(t, dsn), filepath.ToSlash(filepath.Join(t.TempDir(), "object"))
-		for _, size := range []int{0, 2049, 2*mib + 12345} {
+		for _, size := range scaled([]int{0, 2049, 2*mib + 12345}, []int{300*kib + 1}) {
 			data := noise(byte(size), size)
 			require.NoError(t, os.WriteFile(file, data, 0o600))
 			var theirs uint32

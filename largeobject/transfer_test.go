@@ -141,7 +141,8 @@ func TestBlockedStreamCannotHoldACall(t *testing.T) {
 
 func TestFailedExportLeavesTheConnectionUsable(t *testing.T) {
 	inAndOutOfTx(t, "", func(t *testing.T, c *conn.Conn) {
-		oid := store(t, c, make([]byte, 3*mib))
+		oid := store(t, c, nil)
+		exec(t, c, "SELECT lo_put($1, $2, 'end')", oid, 3*mib)
 		n, err := largeobject.Export(background, c, oid, writerFunc(func([]byte) (int, error) { return 5, errStream }))
 		require.ErrorIs(t, err, errStream)
 		require.EqualValues(t, 5, n)
