@@ -325,3 +325,16 @@ func TestLoadIsUndoneThoughTheConnectionCannotBeHad(t *testing.T) {
 		requireNothingStored(t, other)
 	}
 }
+
+func TestChangeOfFormatDoesNotCallAValuerAgain(t *testing.T) {
+	c := open(t, pgtest.Schema(t))
+	run(t, c, "create table items (name text, day date)")
+	drained := func(text string) valuerFunc {
+		return func() (v driver.Value, _ error) { v, text = text, ""; return v, nil }
+	}
+	w := newWriter(t, c, items)
+	write(t, w, drained("first"), nil)
+	write(t, w, drained("second"), drained("January 8, 1999"))
+	requireClose(t, w, 2)
+	assert.Equal(t, "(first,) (second,1999-01-08)", value[string](t, c, "select string_agg(items::text, ' ' order by name) from items"))
+}

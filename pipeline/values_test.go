@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"database/sql/driver"
 	"math"
 	"testing"
 	"time"
@@ -206,4 +207,20 @@ func TestConfirmedTypesDoNotOutliveTheirParse(t *testing.T) {
 	require.Len(t, outcomes(&p.Receiver), 40)
 	queued(t, p.Query("SELECT retype()"), p.Query(add, 7), p.Query(add, 7), p.Sync(), p.Close())
 	require.Equal(t, "7", value[string](t, c, "SELECT string_agg(DISTINCT v::text, ' ') FROM t"))
+}
+
+// A drained Valuer has its bytes only once.
+type drained struct{ rest []byte }
+
+func (d *drained) Value() (v driver.Value, _ error) {
+	v, d.rest = d.rest, []byte{}
+	return v, nil
+}
+
+func TestAValuerIsCalledOnce(t *testing.T) {
+	p := start(t.Context(), t, open(t, pgtest.DSN(t)))
+	queued(t, p.Query("SELECT $1::bytea", &drained{[]byte{0, 255}}))
+	var got []byte
+	require.NoError(t, scanNext(t, p, &got))
+	require.Equal(t, []byte{0, 255}, got)
 }

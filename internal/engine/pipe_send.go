@@ -165,6 +165,10 @@ func (p *Pipe) addQuery(t *pipeText, name string, args []any) error {
 	if err := p.admit(t, len(args)); err != nil {
 		return err
 	}
+	args, err := settleAll(args)
+	if err != nil {
+		return err
+	}
 	if err := p.encode(t, args); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"database/sql/driver"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -27,6 +29,9 @@ var errFieldTooLarge = fmt.Errorf("%w: a value must be under 1 GiB; use a large 
 type encoder struct {
 	columns []protocol.Column
 	binary  bool
+	// settled is the row with what its Valuers gave in their place, or empty if
+	// none was called. Should binary fail, they must not be called again for text.
+	settled []any
 
 	delimiter byte
 	null      string
@@ -54,6 +59,15 @@ func (e *encoder) appendBinary(dst []byte, s *types.Settings, values []any) (out
 		if out := binaryShortCut(dst, oid, v); out != nil {
 			dst = out
 			continue
+		}
+		if _, ok := v.(driver.Valuer); ok {
+			if v, err = valuer.Settle(v); err != nil {
+				return dst, i, err
+			}
+			if len(e.settled) == 0 {
+				e.settled = append(e.settled, values...)
+			}
+			e.settled[i] = v
 		}
 		start := len(dst) + 4
 		var null bool

@@ -136,8 +136,14 @@ func (w *Writer) write(values []any) error {
 	binary := w.binary
 	column, err := w.encode(values, binary)
 	if err != nil && binary && errors.Is(err, types.ErrNeedsText) {
-		binary = false
+		if binary = false; len(w.settled) > 0 {
+			values = w.settled
+		}
 		column, err = w.encode(values, binary)
+	}
+	if len(w.settled) > 0 {
+		clear(w.settled)
+		w.settled = w.settled[:0]
 	}
 	if w.err != nil { // a Valuer ended the load
 		return w.err
