@@ -54,6 +54,14 @@ func TestDomainTakesWhatItsBaseTypeTakes(t *testing.T) {
 	})
 }
 
+func TestProcedureWithADomainArgumentMayCommit(t *testing.T) {
+	inEachMode(t, func(t *testing.T, c *conn.Conn) {
+		run(t, c, `CREATE DOMAIN blob AS bytea;
+			CREATE PROCEDURE p(b blob, INOUT n int) LANGUAGE plpgsql AS $$BEGIN COMMIT; n := length(b); END$$`)
+		assert.Equal(t, 2, value[int](t, c, "CALL p($1, NULL)", []byte{0, '\\'}))
+	})
+}
+
 func TestStatementCacheIsBounded(t *testing.T) {
 	c := open(t, pgtest.DSN(t)+" statement_cache_size=4")
 	for i := range 20 {

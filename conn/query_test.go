@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"testing"
@@ -179,6 +180,31 @@ func TestPanickingValuerLeavesTheConnectionUsable(t *testing.T) {
 		_, _ = c.Exec(t.Context(), "SELECT $1::bytea, $2::int", []byte{0}, valuerFunc(func() (driver.Value, error) { panic("bug") }))
 	})
 	requireUsable(t, c)
+}
+
+func TestValuerIsCalledOnce(t *testing.T) {
+	drainable := func() valuerFunc {
+		source := strings.NewReader("\x00\\")
+		return func() (driver.Value, error) { return io.ReadAll(source) }
+	}
+	const length = "SELECT length($1::bytea)" // bytes like these are encoded again once the type is known
+	inEachMode(t, func(t *testing.T, c *conn.Conn) {
+		run(t, c, "CREATE FUNCTION wipe() RETURNS void LANGUAGE plpgsql AS $$BEGIN DEALLOCATE ALL; END$$")
+		for range 3 {
+			assert.Equal(t, 2, value[int](t, c, length, drainable()))
+		}
+		run(t, c, "SELECT wipe()")
+		args := []any{drainable()}
+		assert.Equal(t, 2, value[int](t, c, length, args...), "across the retry of a stale statement")
+		assert.IsType(t, valuerFunc(nil), args[0], "the caller's slice was written to")
+
+		run(t, c, "BEGIN")
+		portal, err := c.OpenPortal(t.Context(), length, drainable())
+		require.NoError(t, err)
+		rows, err := portal.Fetch(t.Context(), 9)
+		require.NoError(t, err)
+		assert.Equal(t, []int{2}, column[int](t, rows))
+	})
 }
 
 func TestSecondGoroutineIsRefused(t *testing.T) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -51,6 +53,35 @@ func checkArgumentCount(info *sqltext.Info, n int) error {
 		return fmt.Errorf("wrong number of arguments: the SQL has %d parameters ($1, $2, ...), but %d arguments were given", info.Params, n)
 	}
 	return nil
+}
+
+// settle returns args with each Valuer replaced by its value, in buf if there is
+// one to replace. A statement may be encoded more than once, and a Valuer that
+// drains a reader answers only the first time.
+func settle(x *session.Exchange, buf, args []any) (_ []any, err error) {
+	if !slices.ContainsFunc(args, isValuer) {
+		return args, nil
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			_ = x.Close(errEncoderPanicked)
+		}
+	}()
+	for i, arg := range args {
+		if arg, err = valuer.Settle(arg); err != nil {
+			err = session.NotRun(fmt.Errorf("argument $%d: %w", i+1, err))
+			break
+		}
+		buf = append(buf, arg)
+	}
+	returned = true
+	return buf, err
+}
+
+func isValuer(arg any) bool {
+	_, ok := arg.(driver.Valuer)
+	return ok
 }
 
 // encode fills c.args. A value is sent the same way whatever is known about the
@@ -145,7 +176,7 @@ func (c *Conn) paramType(x *session.Exchange, st *statement, i int) (uint32, err
 	if c.sharing {
 		return 0, errNeedsLookup
 	}
-	return c.lookUpBaseType(x, oid)
+	return c.lookUpBaseType(x, oid, st.info.Kind != sqltext.Plannable)
 }
 
 // describeFirst asks for a statement's types. With no Sync, a pooler keeps the
@@ -171,16 +202,24 @@ const baseTypeSQL = `WITH RECURSIVE chain(oid) AS (
 	WHERE t.oid OPERATOR(pg_catalog.=) chain.oid AND t.typtype OPERATOR(pg_catalog.=) 'd'
 ) SELECT oid FROM chain`
 
-func (c *Conn) lookUpBaseType(x *session.Exchange, oid uint32) (uint32, error) {
+// lookUpBaseType resolves a domain. apart ends the sync group, for a statement
+// that must be alone in its own, as the CALL of a procedure that commits.
+func (c *Conn) lookUpBaseType(x *session.Exchange, oid uint32, apart bool) (uint32, error) {
 	f := flight{c: c, x: x}
 	f.appendBegin()
 	appendUnnamed(x, baseTypeSQL, strconv.AppendUint(nil, uint64(oid), 10))
-	x.RequestFlush()
+	last := byte(protocol.TypeCommandComplete)
+	if apart {
+		x.Sync()
+		last = protocol.TypeReadyForQuery
+	} else {
+		x.RequestFlush()
+	}
 	if err := f.send(); err != nil {
 		return 0, err
 	}
 	base := oid
-	err := receiveUntil(x, protocol.TypeCommandComplete, func(row [][]byte) {
+	err := receiveUntil(x, last, func(row [][]byte) {
 		if n, err := strconv.ParseUint(string(slices.Concat(row...)), 10, 32); err == nil {
 			base = uint32(n)
 		}

@@ -53,6 +53,9 @@ func (p *Portal) bind(x *session.Exchange, args []any) error {
 	}
 	err := c.admit(x, p.st, len(args))
 	if err == nil {
+		args, err = settle(x, nil, args)
+	}
+	if err == nil {
 		err = c.encode(x, p.st, args)
 	}
 	if err == nil {

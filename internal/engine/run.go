@@ -103,8 +103,12 @@ func (c *Conn) dispatch(r *result, st *statement, args []any, wantRows bool) err
 	if simple {
 		return c.runSimple(r, st)
 	}
+	args, err := settle(x, make([]any, 0, 16), args)
+	if err != nil {
+		return err
+	}
 	f := flight{c: c, x: x, st: st}
-	err := f.run(r, args, wantRows)
+	err = f.run(r, args, wantRows)
 	// Each of the two questions can be refused once, and the statement be stale once.
 	for retries := 0; err != nil && retries < 3 && f.mayRetry(err); retries++ {
 		f = flight{c: c, x: x, st: st}
