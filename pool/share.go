@@ -9,6 +9,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/valuer"
 )
 
 // A request is a statement whose caller found no idle connection.
@@ -40,8 +41,20 @@ type answer struct {
 }
 
 // route has the statement answered on a shared connection if that is called
-// for. If not, the caller runs it: on m, or if that is nil on any connection.
-func (p *Pool) route(ctx context.Context, sql string, args []any, want engine.Want, a *answer) (m *member, isAnswered bool) {
+// for. If not, the caller runs it with the settled arguments: on m, or if that
+// is nil on any connection.
+func (p *Pool) route(ctx context.Context, sql string, args []any, want engine.Want, a *answer) (m *member, settled []any, isAnswered bool) {
+	// Here, because a statement may be encoded on more than one connection.
+	settled, err := valuer.SettleAll(args)
+	if err != nil {
+		a.err = session.NotRun(err)
+		return nil, nil, true
+	}
+	m, isAnswered = p.share(ctx, sql, settled, want, a)
+	return m, settled, isAnswered
+}
+
+func (p *Pool) share(ctx context.Context, sql string, args []any, want engine.Want, a *answer) (m *member, isAnswered bool) {
 	if !p.sharing.Load() || ctx.Err() != nil || p.life.Err() != nil || !engine.Shareable(sql) {
 		return nil, false
 	}

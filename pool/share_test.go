@@ -2,6 +2,7 @@ package pool_test
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"fmt"
 	"sync"
@@ -95,6 +96,15 @@ type panicky struct{}
 
 func (panicky) Value() (driver.Value, error) { panic("bug") }
 
+// once gives its bytes only the first time, as a Valuer that drains a reader does.
+type once struct{ data []byte }
+
+func (o *once) Value() (driver.Value, error) {
+	data := o.data
+	o.data = []byte{}
+	return data, nil
+}
+
 func TestWhatCannotBeSharedRunsAlone(t *testing.T) {
 	dsn := pgtest.Schema(t)
 	p := openShared(t, dsn)
@@ -107,7 +117,8 @@ func TestWhatCannotBeSharedRunsAlone(t *testing.T) {
 	together(t, p,
 		func() { assert.Equal(t, "7", value[string](t, p, "SELECT v FROM t")) },
 		func() { assert.Equal(t, 2, value[int](t, p, "SELECT cardinality($1::int[])", []int{1, 2})) },
-		func() { assert.Panics(t, func() { p.QueryRow(ctx, "SELECT $1::int", panicky{}) }) },
+		func() { assert.Equal(t, 1, value[int](t, p, "SELECT length($1::bytea)", &once{[]byte{0}})) },
+		func() { assert.Panics(t, func() { p.QueryRow(ctx, "SELECT $1::int", sql.Null[panicky]{Valid: true}) }) },
 		func() { assert.ErrorContains(t, p.QueryRow(ctx, "SELECT $1::int").Scan(new(int)), "arguments") },
 		func() { assert.ErrorContains(t, p.QueryRow(ctx, "SELECT $1::int, '\x00'", 1).Scan(), "zero byte") },
 		func() { assert.Equal(t, 1, value[int](t, p, "SELECT 1")) },

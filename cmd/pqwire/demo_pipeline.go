@@ -12,7 +12,7 @@ func (t *tour) batch(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer tx.Rollback(ctx) //nolint:errcheck // the next step would fail
+	defer tx.Rollback(ctx)
 
 	var batch pipeline.Batch
 	batch.Add("CREATE TEMP TABLE square (n int, square int8)")
