@@ -15,8 +15,8 @@ import (
 
 func TestStreamingKeepsTheHeapSmall(t *testing.T) {
 	count := int64(20_000_000)
-	if race.Enabled { // ten times slower; the runs without it do the full count
-		count = 500_000
+	if race.Enabled || testing.Short() {
+		count = 1_250_000 // still more bytes than the limit
 	}
 	c := open(t, pgtest.DSN(t))
 	runtime.GC()

@@ -202,8 +202,7 @@ func TestAStatementThatWinsTheRaceReturnsItsResult(t *testing.T) {
 			return n - 1, errors.Join(r.Err(), r.Close())
 		},
 	}
-	eachWay(t, func(t *testing.T, w way) {
-		t.Parallel()
+	eachWayAtOnce(t, func(t *testing.T, w way) {
 		for name, call := range calls {
 			ctx, s, config := w.winning(t)
 			c := w.open(t, config)
@@ -239,6 +238,7 @@ func TestDatabaseSQLIsGivenTheRowsThatWonTheRace(t *testing.T) {
 }
 
 func TestACancelThatIsNotAcknowledgedClosesTheSession(t *testing.T) {
+	t.Parallel() // it waits out the grace period
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	arrived := make(chan struct{})

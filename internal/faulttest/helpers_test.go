@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,10 +29,21 @@ const (
 // A way is one of the four ways to use the driver.
 type way struct{ viaSQL, tls bool }
 
+var ways = map[string]way{"native": {}, "native TLS": {tls: true}, "sql": {viaSQL: true}, "sql TLS": {true, true}}
+
 func eachWay(t *testing.T, test func(*testing.T, way)) {
-	for name, w := range map[string]way{"native": {}, "native TLS": {tls: true}, "sql": {viaSQL: true}, "sql TLS": {true, true}} {
+	for name, w := range ways {
 		t.Run(name, func(t *testing.T) { test(t, w) })
 	}
+}
+
+// eachWayAtOnce is for tests that mostly wait; t.Parallel would run only one a core.
+func eachWayAtOnce(t *testing.T, test func(*testing.T, way)) {
+	var all sync.WaitGroup
+	for name, w := range ways {
+		all.Go(func() { t.Run(name, func(t *testing.T) { test(t, w) }) })
+	}
+	all.Wait()
 }
 
 // config has a grace period that only a hang uses up.

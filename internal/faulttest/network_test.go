@@ -23,9 +23,9 @@ import (
 )
 
 func TestNoCallOutlastsABlackHole(t *testing.T) {
+	t.Parallel() // the last cancels take a second to give up
 	big := strings.Repeat("x", 16<<20)
-	eachWay(t, func(t *testing.T, w way) {
-		t.Parallel() // the last cancels take a second to give up
+	eachWayAtOnce(t, func(t *testing.T, w way) {
 		p, config := w.proxied(t)
 		config.CancelGracePeriod = 50 * time.Millisecond
 		var open atomic.Int32
@@ -112,30 +112,32 @@ func (w wrapper) SetReadDeadline(t time.Time) error {
 }
 
 func eachDialer(t *testing.T, test func(*testing.T, *conn.Config)) {
+	var all sync.WaitGroup
+	defer all.Wait()
 	for name, deadline := range map[string]func() error{
 		"plain": nil, "wrapper": nil,
 		"no deadlines":      func() error { return errors.ErrUnsupported },
 		"ignored deadlines": func() error { return nil },
 	} {
-		for _, w := range []way{{}, {tls: true}} {
-			t.Run(fmt.Sprint(name, " tls=", w.tls), func(t *testing.T) {
-				config := w.config(t, pgtest.DSN(t))
-				if name != "plain" {
-					config.Dialer = func(ctx context.Context, network, address string) (net.Conn, error) {
-						socket, err := new(net.Dialer).DialContext(ctx, network, address)
-						return wrapper{socket, deadline}, err
-					}
+		run := func(t *testing.T, w way) {
+			config := w.config(t, pgtest.DSN(t))
+			if name != "plain" {
+				config.Dialer = func(ctx context.Context, network, address string) (net.Conn, error) {
+					socket, err := new(net.Dialer).DialContext(ctx, network, address)
+					return wrapper{socket, deadline}, err
 				}
-				test(t, config)
-			})
+			}
+			test(t, config)
+		}
+		for _, w := range []way{{}, {tls: true}} {
+			all.Go(func() { t.Run(fmt.Sprint(name, " tls=", w.tls), func(t *testing.T) { run(t, w) }) })
 		}
 	}
 }
 
 func TestAKilledIdleSessionIsReplaced(t *testing.T) {
-	watch := observer(t)
 	eachDialer(t, func(t *testing.T, config *conn.Config) {
-		db := openDB(t, config)
+		watch, db := observer(t), openDB(t, config)
 		require.ErrorIs(t, second(db.ExecContext(within(t, 3*brief), "SELECT pg_sleep(60)")), context.DeadlineExceeded)
 		var pid, next int
 		require.NoError(t, db.QueryRow("SELECT pg_backend_pid()").Scan(&pid))

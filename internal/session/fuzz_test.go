@@ -70,6 +70,7 @@ func FuzzSession(f *testing.F) {
 		for _, call := range calls[:min(len(calls), 32)] {
 			// The last digit is the call; the others say when its context ends.
 			ctx, end := context.WithCancel(t.Context())
+			t.Cleanup(end)
 			if server.end.Store(nil); call >= 10 {
 				server.fuse.Store(int32(call/10-1) * 4)
 				server.end.Store(&end)
