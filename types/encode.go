@@ -278,7 +278,7 @@ func (s *Settings) renderCompound(dst []byte, oid OID, rv reflect.Value, depth i
 		}
 	}
 	// database/sql takes a slice of any kind of byte for bytes.
-	if rv.Kind() == reflect.Slice && rv.Type().Elem().Kind() == reflect.Uint8 && (oid == ByteaOID || isString(oid)) {
+	if rv.Kind() == reflect.Slice && rv.Type().Elem().Kind() == reflect.Uint8 && catalog[oid].kind == kindScalar {
 		return append(dst, rv.Bytes()...), false, nil
 	}
 	if kind := rv.Kind(); kind == reflect.Struct || kind == reflect.Map {
