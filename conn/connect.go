@@ -5,12 +5,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"os/user"
 	"slices"
-	"strings"
 
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/account"
 	"github.com/pqwire/pqwire/internal/auth"
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
@@ -130,12 +128,10 @@ func (c *Config) fillDefaults() error {
 		}
 	}
 	if c.User == "" {
-		current, err := user.Current()
-		if err != nil {
-			return fmt.Errorf("no user is set and the operating system's is unknown: %w", err)
+		var err error
+		if c.User, err = account.Name(); err != nil {
+			return err
 		}
-		// Windows puts the domain in front.
-		c.User = current.Username[strings.LastIndexByte(current.Username, '\\')+1:]
 	}
 	c.Database = cmp.Or(c.Database, c.User)
 	c.MinProtocolVersion = cmp.Or(c.MinProtocolVersion, Protocol30)

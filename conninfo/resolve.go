@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/pqwire/pqwire/internal/account"
 )
 
 // Resolve returns the settings that libpq would connect with: [Parse], then
@@ -105,9 +107,9 @@ func (o Options) addDefaults() error {
 	}
 	o.setDefault("options", "")
 	if o["user"] == "" {
-		name, err := systemUser()
+		name, err := account.Name()
 		if err != nil {
-			return fmt.Errorf("no user is set and the operating system's is unknown; set user or PGUSER: %w", err)
+			return err
 		}
 		o["user"] = name
 	}

@@ -2,11 +2,10 @@ package conninfo
 
 import (
 	"os"
-	"os/user"
 	"path/filepath"
 	"runtime"
-	"strconv"
-	"strings"
+
+	"github.com/pqwire/pqwire/internal/account"
 )
 
 // system knows where an operating system keeps libpq's files. It is a value,
@@ -28,7 +27,7 @@ func (s system) userFile(name string) string {
 	}
 	home := os.Getenv("HOME")
 	if home == "" {
-		u, err := effectiveUser()
+		u, err := account.Lookup()
 		if err != nil || u.HomeDir == "" {
 			return ""
 		}
@@ -89,23 +88,4 @@ func (s system) exposes(mode os.FileMode) bool {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-// effectiveUser returns the user that peer authentication will see.
-func effectiveUser() (*user.User, error) {
-	if euid := os.Geteuid(); euid != os.Getuid() {
-		return user.LookupId(strconv.Itoa(euid))
-	}
-	return user.Current()
-}
-
-func systemUser() (string, error) {
-	u, err := effectiveUser()
-	if err != nil {
-		return "", err
-	}
-	if thisSystem().windows { // Go reports DOMAIN\name, libpq only the name
-		return u.Username[strings.LastIndexByte(u.Username, '\\')+1:], nil
-	}
-	return u.Username, nil
 }

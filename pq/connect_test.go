@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/user"
 	"path/filepath"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/account"
 	"github.com/pqwire/pqwire/internal/cluster"
 	"github.com/pqwire/pqwire/internal/pgtest"
 	"github.com/pqwire/pqwire/pq"
@@ -54,6 +56,15 @@ func TestLoginErrorsAreBare(t *testing.T) {
 
 	require.NoError(t, plain.Stop(cluster.Fast))
 	assert.IsType(t, &net.OpError{}, open(t, plain.DSN()).Ping())
+}
+
+func TestUnknownSystemUser(t *testing.T) {
+	defer func(lookup func() (*user.User, error)) { account.Lookup = lookup }(account.Lookup)
+	account.Lookup = func() (*user.User, error) { return nil, user.UnknownUserIdError(1) }
+	port := pgtest.Server(t).Port
+	assert.Same(t, pq.ErrCouldNotDetectUsername, open(t, fmt.Sprintf("port=%d", port)).Ping())
+	_, err := pq.NewConnectorConfig(pq.Config{Port: uint16(port)})
+	assert.Same(t, pq.ErrCouldNotDetectUsername, err)
 }
 
 type namingGSS struct{ pq.GSS }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/account"
 	"github.com/pqwire/pqwire/internal/sqldriver"
 )
 
@@ -32,6 +33,13 @@ func NewConnector(dsn string) (*Connector, error) {
 // the environment nor the service file.
 func NewConnectorConfig(cfg Config) (*Connector, error) {
 	options := cfg.options()
+	if options["user"] == "" {
+		name, err := account.Name()
+		if err != nil {
+			return nil, ErrCouldNotDetectUsername
+		}
+		options["user"] = name
+	}
 	native, err := conn.NewConfig(options)
 	if err != nil {
 		return nil, translateConfig(err)

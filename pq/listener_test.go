@@ -136,3 +136,20 @@ func TestCloseMayRaceWithEveryCall(t *testing.T) {
 		assert.False(t, more)
 	}
 }
+
+func TestDroppedBacklogIsMarkedAsAGap(t *testing.T) {
+	l := pq.NewListener(pgtest.DSN(t), time.Millisecond, time.Second, nil)
+	defer l.Close()
+	defer time.AfterFunc(patience, func() { l.Close() }).Stop()
+	require.NoError(t, l.Listen("flood"))
+	run(t, open(t, pgtest.DSN(t)), `SELECT pg_notify('flood', rpad(n::text, 7900)) FROM generate_series(1, 2400) n`)
+	for range 50 { // a command takes in all that has arrived
+		_ = l.Ping()
+	}
+	for n := range l.Notify {
+		if n == nil {
+			return
+		}
+	}
+	t.Error("no gap was marked")
+}

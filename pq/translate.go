@@ -7,10 +7,11 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/account"
 	"github.com/pqwire/pqwire/internal/sqldriver"
+	"github.com/pqwire/pqwire/internal/transport"
 	"github.com/pqwire/pqwire/pq/pqerror"
 )
 
@@ -106,11 +107,11 @@ func translateConnect(ctx context.Context, err error) error {
 	last := failure.Attempts[len(failure.Attempts)-1]
 	cause := translate(err)
 	var dial *net.OpError
-	switch text := last.Err.Error(); {
+	switch {
 	case As(cause) != nil, ctx.Err() != nil:
-	case strings.Contains(text, "does not offer TLS"):
+	case errors.Is(last.Err, transport.ErrNoTLS):
 		cause = ErrSSLNotSupported
-	case strings.Contains(text, "lets others read it"):
+	case errors.Is(last.Err, transport.ErrKeyExposed):
 		cause = ErrSSLKeyHasWorldPermissions
 	case errors.As(last.Err, &dial) && dial.Op == "dial":
 		cause = dial
@@ -122,7 +123,7 @@ func translateConnect(ctx context.Context, err error) error {
 }
 
 func translateConfig(err error) error {
-	if strings.Contains(err.Error(), "no user is set") {
+	if errors.Is(err, account.ErrUnknown) {
 		return ErrCouldNotDetectUsername
 	}
 	return fmt.Errorf("pq: %w", err)

@@ -84,6 +84,9 @@ func (s *Settings) loadClientCert() ([]tls.Certificate, error) {
 
 var errKeyPassword = errors.New("the key cannot be decrypted: check sslpassword")
 
+// ErrKeyExposed means that the permissions of the sslkey file are too wide.
+var ErrKeyExposed = errors.New("lets others read it: use chmod 0600, or 0640 if root owns it")
+
 func loadKey(path, password string) (crypto.Signer, error) {
 	info, err := os.Stat(path)
 	if missing(err) {
@@ -96,7 +99,7 @@ func loadKey(path, password string) (crypto.Signer, error) {
 		return nil, errors.New("not a regular file")
 	}
 	if tooOpen(info) {
-		return nil, fmt.Errorf("mode %04o lets others read it: use chmod 0600, or 0640 if root owns it", info.Mode().Perm())
+		return nil, fmt.Errorf("mode %04o %w", info.Mode().Perm(), ErrKeyExposed)
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {

@@ -13,7 +13,8 @@ const alpn = "postgresql"
 
 var sslRequest = [8]byte{0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f}
 
-var errNoTLS = errors.New("the server does not offer TLS")
+// ErrNoTLS means that the server declined the request for TLS.
+var ErrNoTLS = errors.New("the server does not offer TLS")
 
 // Link is an open stream to a server, ready for the first packet.
 type Link struct {
@@ -124,7 +125,7 @@ func (l *Link) open(ctx context.Context, wantTLS, optional bool, login func(*Lin
 	// Closing interrupts any net.Conn; a tunnel's may not support deadlines.
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	if wantTLS {
-		if err = l.startTLS(ctx); optional && errors.Is(err, errNoTLS) {
+		if err = l.startTLS(ctx); optional && errors.Is(err, ErrNoTLS) {
 			err = nil
 		}
 	}
@@ -202,7 +203,7 @@ func requestTLS(socket net.Conn) error {
 	case n > 1:
 		return errors.New("unencrypted data followed the answer to the TLS request; someone may be tampering with the connection")
 	case answer[0] == 'N':
-		return errNoTLS
+		return ErrNoTLS
 	}
 	return nil
 }

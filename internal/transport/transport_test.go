@@ -62,7 +62,7 @@ func TestRedialNeverFallsBackToClearText(t *testing.T) {
 	require.NoError(t, twin.Close())
 
 	_, err = link.Redial(t.Context())
-	assert.ErrorIs(t, err, errNoTLS)
+	assert.ErrorIs(t, err, ErrNoTLS)
 }
 
 func TestDirectTLSDemandsALPN(t *testing.T) {
