@@ -24,7 +24,7 @@ type baselineFile struct {
 func ReadBaseline(r io.Reader) (*Baseline, error) {
 	var raw json.RawMessage
 	var header struct{ Version int }
-	if err := json.NewDecoder(r).Decode(&raw); err != nil {
+	if err := decodeJSON(r, &raw); err != nil {
 		return nil, fmt.Errorf("not a baseline: %w", err)
 	}
 	// The version comes first, as another version may give the rest another shape.

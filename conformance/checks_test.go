@@ -20,12 +20,20 @@ func TestEveryCheckPassesOnPostgreSQL(t *testing.T) {
 	report := run(t, Config{DSN: l.dsn("scram")})
 	require.NoError(t, report.Err())
 	require.Len(t, report.Checks, len(Checks()))
-	require.Equal(t, []string{"auth.md5-wrong-digest", "auth.empty-password"}, withStatus(report, Unsupported))
+	passed := withStatus(report, Pass)
+
+	report = run(t, Config{DSN: l.tlsDSN("scram"), Checks: touchedByTLS()})
+	require.NoError(t, report.Err())
+	passed = append(passed, withStatus(report, Pass)...)
 
 	for role, id := range map[string]string{"md5": "auth.md5-wrong-digest", "cleartext": "auth.empty-password"} {
 		checks := named(t, id, "auth.wrong-password", "auth.wrong-password-code", "auth.query-before-login", "framing.split-login")
 		report := run(t, Config{DSN: l.dsn(role), Checks: checks})
 		assert.Len(t, withStatus(report, Pass), len(checks), "%s: %v", role, report.Err())
+		passed = append(passed, withStatus(report, Pass)...)
+	}
+	for _, check := range Checks() {
+		assert.True(t, slices.Contains(passed, check.ID), "%s never passed", check.ID)
 	}
 	l.requireClean(t)
 }

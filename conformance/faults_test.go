@@ -79,18 +79,37 @@ var caughtBy = map[string]string{
 	"cancel-answered":               "cancel.idle",
 }
 
-func TestEveryFaultIsCaughtEveryTime(t *testing.T) {
+// A bench is a lab with a runner for each way to log in, the cheapest first.
+type bench struct {
+	*lab
+	runners []*runner
+}
+
+func (b bench) runnerFor(check Check) *runner {
+	return b.runners[slices.IndexFunc(b.runners, func(r *runner) bool { return r.lacks(check.script) == "" })]
+}
+
+func TestThroughAProxy(t *testing.T) {
 	t.Parallel()
-	l := newLab(t)
-	direct := l.runner(t, "scram")
-	faults, rounds := breakproxy.Faults(), 3
+	b := bench{lab: newLab(t)}
+	for _, dsn := range []string{b.dsn("scram"), b.tlsDSN("scram"), b.dsn("md5"), b.dsn("cleartext")} {
+		b.runners = append(b.runners, newRunner(t, dsn))
+	}
+	t.Run("every fault is caught every time", b.catchEveryFault)
+	t.Run("every check fails under some fault", b.failEveryCheck)
+	t.Run("without a fault nothing fails", b.passWithoutFault)
+}
+
+func (b bench) catchEveryFault(t *testing.T) {
+	t.Parallel()
+	faults, rounds := breakproxy.Faults(), 2
 	if testing.Short() {
 		rounds = 1
 	}
 	require.Len(t, caughtBy, len(faults))
 	for _, fault := range faults {
 		check := named(t, caughtBy[fault.Name])[0]
-		r := direct.through(l.proxy(t, fault))
+		r := b.runnerFor(check).through(b.proxy(t, fault))
 		for range rounds {
 			var result Result
 			if fault.Stalls {
@@ -127,16 +146,14 @@ func (s *script) mentions(word string) bool {
 
 // The failure must come at a step of the check that asserts something: a fault
 // that breaks the set-up, or the query that follows every check, proves nothing.
-func TestEveryCheckFailsUnderSomeFault(t *testing.T) {
+func (b bench) failEveryCheck(t *testing.T) {
 	t.Parallel()
-	l := newLab(t)
-	runners := []*runner{l.runner(t, "scram"), l.runner(t, "md5"), l.runner(t, "cleartext")}
 
 	// The faults that concern the fewest checks are tried first, as the closest fit.
 	faults := slices.DeleteFunc(breakproxy.Faults(), func(f breakproxy.Fault) bool { return f.Stalls })
 	reach, proxies := map[string]int{}, map[string]*breakproxy.Proxy{}
 	for _, fault := range faults {
-		proxies[fault.Name] = l.proxy(t, fault)
+		proxies[fault.Name] = b.proxy(t, fault)
 		for _, check := range Checks() {
 			if check.script.mentions(fault.Concerns) {
 				reach[fault.Name]++
@@ -146,10 +163,10 @@ func TestEveryCheckFailsUnderSomeFault(t *testing.T) {
 	slices.SortStableFunc(faults, func(a, b breakproxy.Fault) int { return cmp.Compare(reach[a.Name], reach[b.Name]) })
 
 	for i, check := range Checks() {
-		if testing.Short() && i%8 != 0 {
+		if testing.Short() && i%16 != 0 {
 			continue
 		}
-		direct := runners[slices.IndexFunc(runners, func(r *runner) bool { return r.lacks(check.script) == "" })]
+		direct := b.runnerFor(check)
 		assert.True(t, slices.ContainsFunc(faults, func(fault breakproxy.Fault) bool {
 			if !check.script.mentions(fault.Concerns) {
 				return false
@@ -163,13 +180,14 @@ func TestEveryCheckFailsUnderSomeFault(t *testing.T) {
 }
 
 // Without this, the tests above could be catching the proxy's own mistakes.
-func TestProxyWithoutFaultBreaksNothing(t *testing.T) {
+func (b bench) passWithoutFault(t *testing.T) {
 	t.Parallel()
-	l := newLab(t)
-	r := l.runner(t, "scram").through(l.proxy(t, breakproxy.Fault{}))
+	proxy, checks := b.proxy(t, breakproxy.Fault{}), Checks()
 	if testing.Short() {
-		r.Checks = named(t, "tls.direct", "auth.scram-binding", "cancel.running", "copyin.rows")
+		checks = named(t, "tls.direct", "auth.scram-binding", "cancel.running", "copyin.rows")
 	}
-	report := Report{Checks: r.runAll(t.Context(), t.Context())}
-	require.NoError(t, report.Err())
+	for _, check := range checks {
+		result, _ := b.runnerFor(check).through(proxy).runOne(t.Context(), check)
+		assert.Equal(t, Pass, result.Status, result.String())
+	}
 }

@@ -50,9 +50,12 @@ func newLab(t *testing.T) *lab {
 	return l
 }
 
+// dsn has no TLS, as a handshake costs more than most checks do.
 func (l *lab) dsn(role string) string {
-	return l.DSN() + " sslmode=require password=secret user=" + role
+	return l.DSN() + " sslmode=disable password=secret user=" + role
 }
+
+func (l *lab) tlsDSN(role string) string { return l.dsn(role) + " sslmode=require" }
 
 func (l *lab) requireClean(t *testing.T) {
 	t.Helper()
@@ -70,10 +73,10 @@ func (l *lab) proxy(t *testing.T, fault breakproxy.Fault) *breakproxy.Proxy {
 	return proxy
 }
 
-// runner returns a runner whose own housekeeping goes straight to the server.
-func (l *lab) runner(t *testing.T, role string) *runner {
+// newRunner returns a runner whose own housekeeping goes straight to the server.
+func newRunner(t *testing.T, dsn string) *runner {
 	t.Helper()
-	config := Config{DSN: l.dsn(role), Timeout: patience}
+	config := Config{DSN: dsn, Timeout: patience}
 	require.NoError(t, config.complete())
 	target, err := reach(t.Context(), config.DSN, Server, patience)
 	require.NoError(t, err)
@@ -94,6 +97,16 @@ func named(t *testing.T, ids ...string) []Check {
 	checks := slices.DeleteFunc(Checks(), func(c Check) bool { return !slices.Contains(ids, c.ID) })
 	require.Len(t, checks, len(ids), ids)
 	return checks
+}
+
+// touchedByTLS returns the checks that take another path when the run has TLS.
+func touchedByTLS() []Check {
+	return slices.DeleteFunc(Checks(), func(c Check) bool {
+		area, _, _ := strings.Cut(c.ID, ".")
+		return area != "tls" && area != "auth" && !slices.Contains([]string{
+			"startup.too-long", "startup.terminate", "cancel.running", "cancel.wrong-key", "framing.split-login", "session.vanish-in-copy-in",
+		}, c.ID)
+	})
 }
 
 func parsed(t *testing.T, text string) []Check {

@@ -55,6 +55,9 @@ func (m message) field(name string) string {
 // String writes m as a script would. The result is short and safe to print,
 // whatever the server sent.
 func (m message) String() string {
+	if m.name == "AuthenticationSASLFinal" {
+		return m.name // with the rest of a transcript, its signature would let guesses at the password be tested
+	}
 	words := []string{m.name}
 	for _, v := range m.values[:min(len(m.values), maxValue)] {
 		words = append(words, v.String())

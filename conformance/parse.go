@@ -12,6 +12,7 @@ import (
 
 const (
 	defaultSession = "a"
+	byteOrderMark  = "\ufeff" // which editors on Windows put first in a file
 	manualRoot     = "https://www.postgresql.org/docs/current/"
 )
 
@@ -49,7 +50,7 @@ type parser struct {
 // appears in errors and in the report of a failure.
 func Parse(name, text string) ([]Check, error) {
 	p := &parser{file: name, macros: map[string][]string{}}
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range strings.Split(strings.TrimPrefix(text, byteOrderMark), "\n") {
 		line = strings.TrimSpace(line)
 		if line == "" || line[0] == '#' {
 			continue

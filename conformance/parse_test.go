@@ -42,6 +42,17 @@ func TestParseNamesTheMistake(t *testing.T) {
 	assert.ErrorContains(t, err, "no checks")
 }
 
+func TestFilesSavedOnWindows(t *testing.T) {
+	const text = "required a The rule.\n  row \"SELECT 1\" 1\n"
+	assert.Equal(t, parsed(t, text), parsed(t, "\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")))
+
+	const file = "\ufeff{\r\n\"version\": 1}\r\n"
+	_, err := ReadBaseline(strings.NewReader(file))
+	require.NoError(t, err)
+	_, err = ReadReport(strings.NewReader(file))
+	require.NoError(t, err)
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add("define m\n> Bind %1 formats=1\nrequired a r\n14+: b: m 0x00\n< any* DataRow ?x | Closed; 2* NoData")
 	f.Fuzz(func(t *testing.T, text string) {

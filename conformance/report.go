@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -93,7 +94,7 @@ type Report struct {
 // ReadReport reads a report in JSON.
 func ReadReport(r io.Reader) (*Report, error) {
 	var report Report
-	if err := json.NewDecoder(r).Decode(&report); err != nil {
+	if err := decodeJSON(r, &report); err != nil {
 		return nil, fmt.Errorf("not a conformance report: %w", err)
 	}
 	if report.Version != reportVersion {
@@ -105,6 +106,14 @@ func ReadReport(r io.Reader) (*Report, error) {
 		}
 	}
 	return &report, nil
+}
+
+func decodeJSON[T any](r io.Reader, into *T) error {
+	buffered := bufio.NewReader(r)
+	if start, _ := buffered.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
+		_, _ = buffered.Discard(len(start))
+	}
+	return json.NewDecoder(buffered).Decode(into)
 }
 
 // Count returns the number of checks with a status.

@@ -25,6 +25,9 @@ func (r *runner) rerun(check Check) string {
 	if r.Profile != Server {
 		command += " --profile " + string(r.Profile)
 	}
+	if r.Connections != defaultConnections {
+		command += fmt.Sprint(" --connections ", r.Connections)
+	}
 	if r.Timeout != defaultTimeout {
 		command += fmt.Sprint(" --timeout ", r.Timeout)
 	}

@@ -87,13 +87,7 @@ func TestTimeLimitFailsOneCheckAndFreesItsLocks(t *testing.T) {
   > Query "DO $$BEGIN LOCK ${table}; RAISE INFO 'running'; PERFORM pg_sleep(600); END$$"
   < NoticeResponse
   < CommandComplete`)
-	config := Config{DSN: pgtest.DSN(t), Checks: checks, Timeout: patience}
-	require.NoError(t, config.complete())
-	target, err := reach(t.Context(), config.DSN, Server, patience)
-	require.NoError(t, err)
-	r := &runner{Config: config, target: target, scratch: newScratch(target, patience)}
-	require.NoError(t, r.scratch.create(t.Context()))
-
+	r := newRunner(t, pgtest.DSN(t))
 	result := stalled(t, r, checks[0])
 	assert.Equal(t, Fail, result.Status)
 	assert.Equal(t, gotNothing, result.Got)
@@ -112,6 +106,25 @@ func TestCleanUpEndsABackendThatAPoolerHasLeftStuck(t *testing.T) {
 		return scratch.remove(t.Context())
 	}))
 	assert.Equal(t, "t", strings.TrimSpace(pgtest.SQL(t, "SELECT to_regnamespace('"+scratch.schema()+"') IS NULL")))
+}
+
+func TestCleanUpSparesOtherSessions(t *testing.T) {
+	t.Parallel()
+	dsn := pgtest.DSN(t) + " application_name=shared"
+	ours, theirs := newRunner(t, dsn).scratch, newRunner(t, dsn).scratch
+	require.NoError(t, theirs.withSession(t.Context(), func(bystander *session) error {
+		_, err := bystander.query("BEGIN; SELECT FROM " + ours.schema() + "." + objectList)
+		require.NoError(t, err)
+		require.NoError(t, ours.withSession(t.Context(), func(s *session) error { ours.evict(s); return nil }))
+		return bystander.inStep()
+	}))
+}
+
+func TestTranscriptHoldsNothingDerivedFromThePassword(t *testing.T) {
+	result := run(t, Config{DSN: pgtest.DSN(t), Checks: parsed(t, "required own.login r\nopen\n> StartupMessage\nlogin\n< Closed")}).Checks[0]
+	assert.Contains(t, result.Transcript, "< AuthenticationSASLFinal")
+	assert.Contains(t, result.Transcript, "> (credentials)")
+	assert.NotRegexp(t, `[",][pv]=`, result.String())
 }
 
 func TestChecksAfterAnOutageAreNotBlamed(t *testing.T) {
@@ -172,7 +185,7 @@ required own.never-starts  r
 	})
 
 	t.Run("no password without the TLS that the run has", func(t *testing.T) {
-		report := run(t, Config{DSN: l.dsn("cleartext"), Checks: parsed(t, "required own.plain r\ndial\n> StartupMessage\nlogin\nready")})
+		report := run(t, Config{DSN: l.tlsDSN("cleartext"), Checks: parsed(t, "required own.plain r\ndial\n> StartupMessage\nlogin\nready")})
 		assert.Equal(t, "the password would travel without TLS", report.Checks[0].Reason)
 	})
 }

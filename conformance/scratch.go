@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strconv"
@@ -12,7 +11,6 @@ import (
 )
 
 const (
-	schemaPrefix = "pqwire_conform_"
 	// objectList is the table that lists the run's large objects, which belong to no schema.
 	objectList = "large_objects"
 	// removeAttempts allows for a deadlock with a backend that is still dying.
@@ -26,19 +24,18 @@ const (
 type scratch struct {
 	target  *target
 	timeout time.Duration
-	token   string
 	trials  atomic.Int64
 }
 
 func newScratch(t *target, timeout time.Duration) *scratch {
-	return &scratch{target: t, timeout: max(timeout, defaultTimeout), token: strings.ToLower(rand.Text()[:12])}
+	return &scratch{target: t, timeout: max(timeout, defaultTimeout)}
 }
 
-func (s *scratch) schema() string { return schemaPrefix + s.token }
+func (s *scratch) schema() string { return s.target.runName() }
 
 // variables returns the preset variables for one more trial.
 func (s *scratch) variables() variables {
-	name, startup := fmt.Sprintf("c%s_%d", s.token, s.trials.Add(1)), s.target.startupParameters()
+	name, startup := fmt.Sprintf("c%s_%d", s.target.token, s.trials.Add(1)), s.target.startupParameters()
 	return variables{
 		"schema": s.schema(), "name": name, "table": s.schema() + "." + name,
 		"user": startup["user"], "database": startup["database"],
@@ -108,19 +105,20 @@ func (s *scratch) unlinkObjects(session *session) error {
 }
 
 // evict ends this run's backends that still hold a lock in the schema, as when
-// a pooler is stuck and has not noticed that its client has gone. Each is named
-// by a constant, which is how Pgpool tells this from a server's shutdown.
+// a pooler is stuck and has not noticed that its client has gone.
 func (s *scratch) evict(session *session) {
-	row, err := session.query(`SELECT string_agg(DISTINCT a.pid::text, ' ') FROM pg_stat_activity a
-		JOIN pg_locks l ON l.pid = a.pid AND l.database = a.datid JOIN pg_class c ON c.oid = l.relation
-		WHERE c.relnamespace = to_regnamespace('` + s.schema() + `') AND a.pid <> pg_backend_pid() AND a.datname = current_database()
-		AND a.usename = session_user AND a.application_name = current_setting('application_name')`)
+	ours := fmt.Sprintf(`FROM pg_stat_activity a WHERE a.application_name = '%s' AND a.pid <> pg_backend_pid()
+		AND a.pid IN (SELECT l.pid FROM pg_locks l JOIN pg_class c ON c.oid = l.relation WHERE c.relnamespace = to_regnamespace('%s'))`,
+		s.target.runName(), s.schema())
+	row, err := session.query("SELECT string_agg(a.pid::text, ' ') " + ours)
 	if err != nil {
 		return // the DROP may work even so
 	}
 	for text := range strings.FieldsSeq(row.text(0)) {
+		// Only a constant lets Pgpool tell this from a server's shutdown. The test
+		// is repeated, as a pooler may have given the backend to someone else.
 		if pid, err := strconv.Atoi(text); err == nil {
-			_, _ = session.query(fmt.Sprintf("SELECT pg_terminate_backend(%d)", pid))
+			_, _ = session.query(fmt.Sprintf("SELECT pg_terminate_backend(%[1]d) %[2]s AND a.pid = %[1]d", pid, ours))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package conformance
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"regexp"
@@ -22,6 +23,9 @@ type target struct {
 	address   transport.Address
 	transport transport.Settings
 	auth      auth.Settings
+	// token is unique to the run. It is in the application_name of each session,
+	// which is how the clean-up tells the run's backends from anyone else's.
+	token string
 
 	// What the first login showed.
 	encrypted  bool
@@ -75,7 +79,7 @@ func reach(ctx context.Context, dsn string, profile Profile, timeout time.Durati
 	if options, err = options.Complete(nil); err != nil {
 		return nil, err
 	}
-	t := &target{profile: profile, options: options}
+	t := &target{profile: profile, options: options, token: strings.ToLower(rand.Text()[:12])}
 	if err := t.tryHosts(ctx, timeout); err != nil {
 		return nil, errors.New(options.Redact(err.Error()))
 	}
@@ -150,13 +154,16 @@ func (t *target) settings(encrypted bool) *transport.Settings {
 	return &s
 }
 
+// runName names both the scratch schema and the application.
+func (t *target) runName() string { return "pqwire_conform_" + t.token }
+
 // startupParameters returns what a StartupMessage holds unless a check says otherwise.
 func (t *target) startupParameters() map[string]string {
 	return map[string]string{
 		"user":             t.auth.User,
 		"database":         cmp.Or(t.options["dbname"], t.auth.User),
 		"options":          t.options["options"],
-		"application_name": cmp.Or(t.options["application_name"], "pqwire conform"),
+		"application_name": t.runName(),
 		"client_encoding":  "UTF8",
 	}
 }

@@ -20,6 +20,10 @@ func (t *tour) conform(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%d of %d pipeline checks pass; 'pqwire conform' runs all %d",
-		report.Count(conformance.Pass), len(sample), len(all)), nil
+	exception := ""
+	if i := slices.IndexFunc(report.Checks, func(r conformance.Result) bool { return r.Status != conformance.Pass }); i >= 0 {
+		exception = fmt.Sprintf(" (%s: %s)", report.Checks[i].ID, report.Checks[i].Reason)
+	}
+	return fmt.Sprintf("%d of %d pipeline checks pass%s; 'pqwire conform' runs all %d",
+		report.Count(conformance.Pass), len(sample), exception, len(all)), nil
 }
