@@ -91,6 +91,7 @@ func requireCode(t *testing.T, err error, code string) {
 }
 
 func TestRawValuesGoAsTheyAre(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		byOID := fastpath.ByOID(ask[uint32](t, c, "SELECT 'int4div'::regproc::oid"))
@@ -106,6 +107,7 @@ func TestRawValuesGoAsTheyAre(t *testing.T) {
 }
 
 func TestNullIsNotEmpty(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		for _, null := range []any{nil, (*string)(nil), sql.NullString{}, fastpath.Binary(nil), (*fastpath.Value)(nil)} {
@@ -123,6 +125,7 @@ func TestNullIsNotEmpty(t *testing.T) {
 }
 
 func TestValuesFollowTheDeclaredTypes(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		exec(t, c, `CREATE DOMAIN blob AS bytea CHECK (VALUE <> ''); CREATE DOMAIN photo AS blob;
@@ -153,6 +156,7 @@ func TestValuesFollowTheDeclaredTypes(t *testing.T) {
 }
 
 func TestMistakesAreRefusedAndTheTransactionGoesOn(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		exec(t, c, "BEGIN")
@@ -178,6 +182,7 @@ func TestMistakesAreRefusedAndTheTransactionGoesOn(t *testing.T) {
 }
 
 func TestCallByOIDNeedsNoLookup(t *testing.T) {
+	t.Parallel()
 	c, proxy := connectByProxy(t, pgtest.DSN(t))
 	proxy.ResetStats()
 	pid := fastpath.Value{Format: types.Text}
@@ -189,6 +194,7 @@ func TestCallByOIDNeedsNoLookup(t *testing.T) {
 }
 
 func TestSignatureIsLookedUpOncePerConnection(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, proxy := connectByProxy(t, dsn)
 		exec(t, c, "CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1'")
@@ -203,6 +209,7 @@ func TestSignatureIsLookedUpOncePerConnection(t *testing.T) {
 }
 
 func TestSearchPathCannotRedirectASignature(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		for _, start := range []string{"SELECT", "BEGIN"} {
 			c := connect(t, dsn)
@@ -221,6 +228,7 @@ func TestSearchPathCannotRedirectASignature(t *testing.T) {
 }
 
 func TestReplacedFunctionIsFoundAgain(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		replace := func(by *conn.Conn, result string) {
@@ -241,6 +249,7 @@ func TestReplacedFunctionIsFoundAgain(t *testing.T) {
 }
 
 func TestCallWaitsForTheSyncOfOpenRows(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		exec(t, c, "CREATE TABLE t (n int)")
@@ -268,6 +277,7 @@ type scannerFunc func(any) error
 func (f scannerFunc) Scan(src any) error { return f(src) }
 
 func TestConvertersMayUseTheConnectionOrPanic(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		var got any

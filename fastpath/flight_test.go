@@ -36,6 +36,7 @@ func counting(f fastpath.Func, n int) (calls []fastpath.Call, results []int) {
 }
 
 func TestEachCallHasItsOwnOutcome(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		calls, results := counting(recorder(t, c), scaled(5000, 700))
@@ -64,6 +65,7 @@ func TestEachCallHasItsOwnOutcome(t *testing.T) {
 }
 
 func TestErrorInATransactionFailsTheCallsBehindIt(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		record := recorder(t, c)
@@ -81,6 +83,7 @@ func TestErrorInATransactionFailsTheCallsBehindIt(t *testing.T) {
 }
 
 func TestCallsAreInFlightTogether(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, proxy := connectByProxy(t, dsn)
 		calls, _ := counting(recorder(t, c), 102)
@@ -97,6 +100,7 @@ func TestCallsAreInFlightTogether(t *testing.T) {
 }
 
 func TestLargeCallsCannotDeadlock(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, long := connect(t, dsn), strings.Repeat("x", 1<<20)
 		n := scaled(24, 14)
@@ -115,6 +119,7 @@ func TestLargeCallsCannotDeadlock(t *testing.T) {
 }
 
 func TestSettingChangedByOneCallGovernsTheNext(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		var length int
@@ -134,6 +139,7 @@ func TestSettingChangedByOneCallGovernsTheNext(t *testing.T) {
 var sleep = fastpath.BySignature("pg_sleep(float8)")
 
 func TestCancelStopsTheCallsThatAreNotSentYet(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, watcher := connect(t, dsn), connect(t, dsn)
 		calls, _ := counting(recorder(t, c), 2000)
@@ -161,6 +167,7 @@ func TestCancelStopsTheCallsThatAreNotSentYet(t *testing.T) {
 }
 
 func TestDeadlineHolds(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		call := func(c *conn.Conn) {
 			ctx, cancel := context.WithTimeout(background, 30*time.Millisecond)
@@ -179,6 +186,7 @@ func TestDeadlineHolds(t *testing.T) {
 }
 
 func TestLostConnectionTellsWhichCallsMayHaveRun(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, proxy := connectByProxy(t, dsn)
 		calls, _ := counting(recorder(t, c), scaled(5000, 1200))
@@ -207,6 +215,7 @@ func TestLostConnectionTellsWhichCallsMayHaveRun(t *testing.T) {
 }
 
 func TestBehindPgBouncerInTransactionMode(t *testing.T) {
+	t.Parallel()
 	dsn := pgtest.PgBouncer(t, cluster.PgBouncerOptions{PoolSize: 2, Settings: map[string]string{
 		"server_reset_query": "DISCARD ALL", "server_reset_query_always": "1",
 	}})
@@ -232,6 +241,7 @@ func TestBehindPgBouncerInTransactionMode(t *testing.T) {
 }
 
 func TestCallsTakeTurnsBehindAPoolerOutsideATransaction(t *testing.T) {
+	t.Parallel()
 	pooler, err := pgtest.Server(t).PgBouncer(cluster.PgBouncerOptions{})
 	require.NoError(t, err)
 	defer pooler.Close()
@@ -250,6 +260,7 @@ func TestCallsTakeTurnsBehindAPoolerOutsideATransaction(t *testing.T) {
 }
 
 func TestDoAllIsSafeToRetryOnlyIfNoCallRan(t *testing.T) {
+	t.Parallel()
 	c := connect(t, pgtest.DSN(t))
 	calls := []fastpath.Call{{Func: divide}, {Func: divide, Args: []any{4, 2}}}
 	require.True(t, conn.SafeToRetry(fastpath.DoAll(background, c, calls[:1])))

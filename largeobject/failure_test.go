@@ -31,6 +31,7 @@ func requireUnusable(t *testing.T, o *largeobject.Object, want error) {
 }
 
 func TestDeadObjectCannotTouchTheHeirOfItsDescriptor(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		first, second := store(t, c, []byte("first")), store(t, c, []byte("second"))
@@ -58,6 +59,7 @@ func TestDeadObjectCannotTouchTheHeirOfItsDescriptor(t *testing.T) {
 }
 
 func TestTransactionEndedByUnreadRowsIsNoticed(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		first, second := store(t, c, []byte("first")), store(t, c, []byte("second"))
@@ -73,6 +75,7 @@ func TestTransactionEndedByUnreadRowsIsNoticed(t *testing.T) {
 }
 
 func TestObjectOutlivesLaterSavepoints(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		tx := begin(t, c)
@@ -107,6 +110,7 @@ func doomed(t *testing.T, dsn string) (*conn.Conn, *conn.Tx, *largeobject.Object
 }
 
 func TestDeferredWriteErrorIsNeverLost(t *testing.T) {
+	t.Parallel()
 	const lockNotAvailable = "55P03"
 	next := map[string]func(*conn.Conn, *conn.Tx, *largeobject.Object) error{
 		"Commit": func(_ *conn.Conn, tx *conn.Tx, _ *largeobject.Object) error { return tx.Commit(background) },
@@ -141,6 +145,7 @@ func TestDeferredWriteErrorIsNeverLost(t *testing.T) {
 }
 
 func TestCancelWithWritesPendingFailsTheTransaction(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		oid := store(t, c, []byte("old"))
@@ -155,6 +160,7 @@ func TestCancelWithWritesPendingFailsTheTransaction(t *testing.T) {
 }
 
 func TestWriteInAFailedTransactionIsRefused(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		begin(t, c)
@@ -170,6 +176,7 @@ func TestWriteInAFailedTransactionIsRefused(t *testing.T) {
 }
 
 func TestContextCancelsACallThatWaitsForALock(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		for _, byCommit := range []bool{false, true} {
 			c, tx, locked := doomed(t, dsn)
@@ -199,6 +206,7 @@ func TestContextCancelsACallThatWaitsForALock(t *testing.T) {
 }
 
 func TestSilentServerCannotHoldACall(t *testing.T) {
+	t.Parallel()
 	calls := map[string]func(*largeobject.Object) (int, error){
 		"Read":  func(o *largeobject.Object) (int, error) { return o.Read(make([]byte, mib)) },
 		"Write": func(o *largeobject.Object) (int, error) { return o.Write(make([]byte, 32*mib)) },
@@ -225,6 +233,7 @@ func TestSilentServerCannotHoldACall(t *testing.T) {
 }
 
 func TestLostConnectionIsNotTheEndOfTheObject(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		for _, after := range []int{0, 3, 100 * kib, 600 * kib} {
 			c, proxy := connectByProxy(t, dsn)
@@ -241,6 +250,7 @@ func TestLostConnectionIsNotTheEndOfTheObject(t *testing.T) {
 
 // The server closes an object's descriptors when it unlinks it, and no rollback opens them again.
 func TestUnlinkedObjectCannotTouchTheHeirOfItsDescriptor(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		for _, missing := range [][]uint32{nil, {1}} {

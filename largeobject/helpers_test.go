@@ -97,6 +97,7 @@ func requireBytes(t require.TestingT, want, got []byte) {
 	require.Failf(t, "bytes differ", "want %d bytes, got %d; first difference at %d", len(want), len(got), at)
 }
 
+// countObjects sees every test's objects, so its callers cannot be parallel.
 func countObjects(t require.TestingT, c *conn.Conn) int {
 	return ask[int](t, c, "SELECT count(*) FROM pg_largeobject_metadata")
 }

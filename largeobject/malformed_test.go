@@ -45,6 +45,7 @@ func scripted(t *testing.T, fastpath bool, reply ...pgproto3.BackendMessage) (*c
 }
 
 func TestImpossibleRepliesCloseTheConnection(t *testing.T) {
+	t.Parallel()
 	read := func(o *largeobject.Object) error { _, err := o.Read(make([]byte, 8*kib)); return err }
 	size := func(o *largeobject.Object) error { _, err := o.Size(); return err }
 	result := func(value []byte) []pgproto3.BackendMessage {
@@ -74,6 +75,7 @@ func TestImpossibleRepliesCloseTheConnection(t *testing.T) {
 }
 
 func TestShortWriteCannotBeCommitted(t *testing.T) {
+	t.Parallel()
 	c, o := scripted(t, true, &pgproto3.FunctionCallResponse{Result: []byte{0, 0, 0, 1}})
 	write(t, o, []byte("two"))
 	require.ErrorIs(t, o.Flush(), conn.ErrProtocol)

@@ -21,7 +21,7 @@ func hugeSize(full int64) int64 {
 	if *fullSize {
 		return full
 	}
-	return 20*mib + full%mib
+	return scaled[int64](20*mib, 17*mib) + full%mib
 }
 
 // requireLittleMemory checks the live heap all the while that work runs.

@@ -24,6 +24,7 @@ import (
 )
 
 func TestObjectKeepsTheContractOfReaders(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, data := connect(t, dsn), noise(1, 9000)
 		begin(t, c)
@@ -34,6 +35,7 @@ func TestObjectKeepsTheContractOfReaders(t *testing.T) {
 }
 
 func TestReadingNeedsNoRightToWrite(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, owner := connect(t, dsn), connect(t, dsn)
 		oid := store(t, owner, []byte("one"))
@@ -49,6 +51,7 @@ func TestReadingNeedsNoRightToWrite(t *testing.T) {
 }
 
 func TestSparseObjectPast4GiB(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		begin(t, c)
@@ -84,6 +87,7 @@ func TestSparseObjectPast4GiB(t *testing.T) {
 }
 
 func TestMistakesAreRefusedAndTheTransactionGoesOn(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		oid := store(t, c, []byte("abc"))
@@ -140,6 +144,7 @@ func TestMistakesAreRefusedAndTheTransactionGoesOn(t *testing.T) {
 }
 
 func TestServeContentAnswersRanges(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, data := connect(t, dsn), noise(2, mib)
 		begin(t, c)
@@ -170,6 +175,7 @@ func TestServeContentAnswersRanges(t *testing.T) {
 }
 
 func TestZipArchiveIsWrittenAndReadConcurrently(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		begin(t, c)
@@ -200,6 +206,7 @@ func TestZipArchiveIsWrittenAndReadConcurrently(t *testing.T) {
 }
 
 func TestCopyBetweenObjectsOnOneConnection(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, data := connect(t, dsn), noise(3, mib+7)
 		begin(t, c)

@@ -45,6 +45,7 @@ func roundTrip(c *conn.Conn, data []byte) error {
 }
 
 func TestObjectHeldOpenInAnSQLTx(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		db, err := sql.Open("pqwire", dsn)
 		require.NoError(t, err)
@@ -81,6 +82,7 @@ func TestObjectHeldOpenInAnSQLTx(t *testing.T) {
 
 // database/sql rolls back from a goroutine of its own when the context ends.
 func TestSQLTxCancelledUnderAWriter(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		db, err := sql.Open("pqwire", dsn)
 		require.NoError(t, err)
@@ -102,6 +104,7 @@ func TestSQLTxCancelledUnderAWriter(t *testing.T) {
 }
 
 func TestBehindPgBouncerInTransactionMode(t *testing.T) {
+	t.Parallel()
 	dsn := pgtest.PgBouncer(t, cluster.PgBouncerOptions{PoolSize: 2, Settings: map[string]string{
 		"server_reset_query": "DISCARD ALL", "server_reset_query_always": "1",
 	}})
@@ -118,12 +121,14 @@ func TestBehindPgBouncerInTransactionMode(t *testing.T) {
 }
 
 func TestOverTLS(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		require.NoError(t, roundTrip(connect(t, dsn+" sslmode=require"), noise(1, scaled(3*mib, 600*kib))))
 	})
 }
 
 func TestNothingIsNamedAndTheSettingIsHonoured(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, proxy := connectByProxy(t, dsn+" statement_mode=named")
 		proxy.Record()
@@ -153,6 +158,7 @@ func TestNothingIsNamedAndTheSettingIsHonoured(t *testing.T) {
 }
 
 func TestSearchPathCannotRedirectACall(t *testing.T) {
+	t.Parallel()
 	dsn := pgtest.Schema(t)
 	c := connect(t, dsn+" fastpath=off")
 	exec(t, c, `SELECT set_config('search_path', current_schema() || ', pg_catalog', false);
@@ -163,6 +169,7 @@ func TestSearchPathCannotRedirectACall(t *testing.T) {
 }
 
 func TestObjectsMatchPsql(t *testing.T) {
+	t.Parallel()
 	psql := func(command string) string {
 		out, err := osexec.Command(filepath.Join(pgtest.Server(t).BinDir, "psql"), "-XAt", "-d", pgtest.DSN(t), "-c", command).CombinedOutput()
 		require.NoError(t, err, "%s", out)

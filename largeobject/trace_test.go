@@ -25,6 +25,7 @@ func (all *outcomes) Start(_ context.Context, op tracing.Operation) func(tracing
 }
 
 func TestEachCallThatReachesTheServerIsTracedOnce(t *testing.T) {
+	t.Parallel()
 	config, err := conn.ParseConfig(pgtest.DSN(t))
 	require.NoError(t, err)
 	var seen outcomes

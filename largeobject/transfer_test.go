@@ -39,6 +39,7 @@ func inAndOutOfTx(t *testing.T, extra string, test func(t *testing.T, c *conn.Co
 }
 
 func TestImportAndExportReportProgress(t *testing.T) {
+	t.Parallel()
 	inAndOutOfTx(t, "", func(t *testing.T, c *conn.Conn) {
 		for _, size := range []int{0, 1, 256 * kib, mib + 1} {
 			data := noise(1, size)
@@ -64,6 +65,7 @@ func TestImportAndExportReportProgress(t *testing.T) {
 }
 
 func TestImportWithOID(t *testing.T) {
+	t.Parallel()
 	inAndOutOfTx(t, "", func(t *testing.T, c *conn.Conn) {
 		const wanted uint32 = 4_000_000_000
 		oid, err := largeobject.Import(background, c, strings.NewReader("first"), largeobject.WithOID(wanted))
@@ -118,7 +120,7 @@ func TestFailedImportLeavesNoObject(t *testing.T) {
 
 func TestBlockedStreamCannotHoldACall(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
-		c := connect(t, dsn+" cancel_grace_period=1s")
+		c := connect(t, dsn+" cancel_grace_period=400ms")
 		oid, before := store(t, c, make([]byte, mib)), countObjects(t, c)
 		blocking := func() (context.Context, func([]byte) (int, error)) {
 			ctx, cancel := context.WithCancel(background)
@@ -140,6 +142,7 @@ func TestBlockedStreamCannotHoldACall(t *testing.T) {
 }
 
 func TestFailedExportLeavesTheConnectionUsable(t *testing.T) {
+	t.Parallel()
 	inAndOutOfTx(t, "", func(t *testing.T, c *conn.Conn) {
 		oid := store(t, c, nil)
 		exec(t, c, "SELECT lo_put($1, $2, 'end')", oid, 3*mib)
@@ -159,6 +162,7 @@ func TestFailedExportLeavesTheConnectionUsable(t *testing.T) {
 }
 
 func TestStreamsMayUseTheConnection(t *testing.T) {
+	t.Parallel()
 	inAndOutOfTx(t, "", func(t *testing.T, c *conn.Conn) {
 		data := noise(1, mib)
 		source, got := bytes.NewReader(data), new(bytes.Buffer)
@@ -197,6 +201,7 @@ func TestImportCutOffLeavesNoObject(t *testing.T) {
 }
 
 func TestExportOfAMissingObject(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		_, err := largeobject.Export(background, c, 1, io.Discard)

@@ -23,6 +23,7 @@ func sparse(t *testing.T, c *conn.Conn, size int64, mode largeobject.Mode) *larg
 }
 
 func TestRandomAccessFetchesNothingAhead(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, proxy := connectByProxy(t, dsn)
 		begin(t, c)
@@ -38,6 +39,7 @@ func TestRandomAccessFetchesNothingAhead(t *testing.T) {
 }
 
 func TestSequentialReadsAreFetchedAheadWithinTheWindow(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		for _, mode := range allModes {
 			c, proxy := connectByProxy(t, dsn)
@@ -57,6 +59,7 @@ func TestSequentialReadsAreFetchedAheadWithinTheWindow(t *testing.T) {
 }
 
 func TestSmallReadsAndWritesAreBuffered(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, proxy := connectByProxy(t, dsn)
 		begin(t, c)
@@ -76,6 +79,7 @@ func TestSmallReadsAndWritesAreBuffered(t *testing.T) {
 }
 
 func TestWritesDoNotWaitUntilTheWindowIsFull(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, proxy := connectByProxy(t, dsn)
 		tx := begin(t, c)
@@ -104,6 +108,7 @@ func TestWritesDoNotWaitUntilTheWindowIsFull(t *testing.T) {
 }
 
 func TestManyScatteredWrites(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, want := connect(t, dsn), noise(1, 600)
 		begin(t, c)
@@ -117,6 +122,7 @@ func TestManyScatteredWrites(t *testing.T) {
 }
 
 func TestDataReadAheadNeverHidesALaterWrite(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
 		begin(t, c)
@@ -148,6 +154,7 @@ func TestDataReadAheadNeverHidesALaterWrite(t *testing.T) {
 }
 
 func TestReadingAgainAtTheEndSeesWhatOthersAppended(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, other := connect(t, dsn), connect(t, dsn)
 		oid := store(t, other, []byte("one"))
@@ -163,6 +170,7 @@ func TestReadingAgainAtTheEndSeesWhatOthersAppended(t *testing.T) {
 
 // A Unix socket holds far less than the window, so the server blocks on it.
 func TestReadAheadOutlastsStatementTimeout(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		t.Parallel() // both wait out the timeout together
 		c := connect(t, dsn+" host="+pgtest.Server(t).SocketDir)
@@ -180,6 +188,7 @@ func TestReadAheadOutlastsStatementTimeout(t *testing.T) {
 }
 
 func TestContextThatEndsBetweenCallsLeavesTheTransactionAlone(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c, proxy := connectByProxy(t, dsn)
 		data := noise(1, 300*kib)
@@ -206,6 +215,7 @@ func TestContextThatEndsBetweenCallsLeavesTheTransactionAlone(t *testing.T) {
 }
 
 func TestInterleavedCopyDoesNotFetchTheWindowOverAndOver(t *testing.T) {
+	t.Parallel()
 	c, proxy := connectByProxy(t, pgtest.DSN(t))
 	begin(t, c)
 	o := sparse(t, c, 4*mib, largeobject.ReadWrite)
