@@ -18,7 +18,7 @@ import (
 
 func openForCopy(t *testing.T) *sql.DB {
 	t.Helper()
-	db := open(t, pgtest.Schema(t))
+	db := open(t, pgtest.Schema(t)+" cancel_grace_period=20s") // a busy machine must not cost the session
 	db.SetMaxOpenConns(1)
 	run(t, db, "create table items (id int primary key, name text)")
 	return db

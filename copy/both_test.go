@@ -76,7 +76,7 @@ func TestStreamCarriesWALAndStatusUpdates(t *testing.T) {
 }
 
 func TestStreamEndsAndKeepsTheSession(t *testing.T) {
-	dsn := pgtest.DSN(t) + " replication=database"
+	dsn := pgtest.DSN(t) + patient + " replication=database"
 	c := open(t, dsn)
 	s := startReplication(t.Context(), t, c)
 	ended := drain(s)

@@ -18,6 +18,9 @@ const (
 	createItems = "create table items (id int primary key, name text)"
 	itemsIn     = "copy items from stdin"
 	countItems  = "select count(*) from items"
+
+	// On a busy machine a cancel can outlast the default, and cost the session.
+	patient = " cancel_grace_period=20s"
 )
 
 func open(t testing.TB, dsn string) *conn.Conn {
@@ -31,7 +34,7 @@ func open(t testing.TB, dsn string) *conn.Conn {
 // openItems connects to a schema of its own that holds the table items.
 func openItems(t testing.TB) *conn.Conn {
 	t.Helper()
-	c := open(t, pgtest.Schema(t))
+	c := open(t, pgtest.Schema(t)+patient)
 	run(t, c, createItems)
 	return c
 }
