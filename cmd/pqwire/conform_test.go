@@ -82,6 +82,13 @@ func TestConformExitCodes(t *testing.T) {
 	assert.Equal(t, exitInterrupted, code)
 }
 
+func TestConformDoesNotEchoAStrayConnectionString(t *testing.T) {
+	_, problem, code := runConform(t.Context(), "--dsn", "port=none", "password=hunter2")
+	assert.Equal(t, exitCannotStart, code)
+	assert.Contains(t, problem, "--dsn")
+	assert.NotContains(t, problem, "hunter2")
+}
+
 func TestConformListsWithoutConnecting(t *testing.T) {
 	out, _, code := runConform(t.Context(), "--dsn", "port=none", "--list")
 	assert.Zero(t, code)
