@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
-	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -53,35 +51,6 @@ func checkArgumentCount(info *sqltext.Info, n int) error {
 		return fmt.Errorf("wrong number of arguments: the SQL has %d parameters ($1, $2, ...), but %d arguments were given", info.Params, n)
 	}
 	return nil
-}
-
-// settle returns args with each Valuer replaced by its value, in buf if there is
-// one to replace. A statement may be encoded more than once, and a Valuer that
-// drains a reader answers only the first time.
-func settle(x *session.Exchange, buf, args []any) (_ []any, err error) {
-	if !slices.ContainsFunc(args, isValuer) {
-		return args, nil
-	}
-	returned := false
-	defer func() {
-		if !returned {
-			_ = x.Close(errEncoderPanicked)
-		}
-	}()
-	for i, arg := range args {
-		if arg, err = valuer.Settle(arg); err != nil {
-			err = session.NotRun(fmt.Errorf("argument $%d: %w", i+1, err))
-			break
-		}
-		buf = append(buf, arg)
-	}
-	returned = true
-	return buf, err
-}
-
-func isValuer(arg any) bool {
-	_, ok := arg.(driver.Valuer)
-	return ok
 }
 
 // encode fills c.args. A value is sent the same way whatever is known about the

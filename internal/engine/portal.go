@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
 )
@@ -30,6 +31,9 @@ type Portal struct {
 
 // OpenPortal binds a statement without running it.
 func (c *Conn) OpenPortal(ctx context.Context, sql string, args []any) (_ *Portal, err error) {
+	if args, err = valuer.SettleAll(args); err != nil {
+		return nil, session.NotRun(err)
+	}
 	span := c.Trace(ctx, tracing.Prepare, sql, args)
 	defer func() { _ = span.End("", err) }()
 	x, err := c.Exchange(ctx)
@@ -52,9 +56,6 @@ func (p *Portal) bind(x *session.Exchange, args []any) error {
 		return session.NotRun(errPortalNeedsTx)
 	}
 	err := c.admit(x, p.st, len(args))
-	if err == nil {
-		args, err = settle(x, nil, args)
-	}
 	if err == nil {
 		err = c.encode(x, p.st, args)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/tracing"
 )
 
@@ -43,6 +44,10 @@ func (c *Conn) start(ctx context.Context, r *result, req Request, args []any, wa
 			return session.NotRun(errStmtClosed)
 		}
 		req.SQL = req.Prepared.st.sql
+	}
+	args, err := valuer.SettleAll(args)
+	if err != nil {
+		return session.NotRun(err)
 	}
 	r.span = c.Trace(ctx, tracing.Query, req.SQL, args)
 	x, err := c.session.Begin(ctx)
@@ -103,12 +108,8 @@ func (c *Conn) dispatch(r *result, st *statement, args []any, wantRows bool) err
 	if simple {
 		return c.runSimple(r, st)
 	}
-	args, err := settle(x, make([]any, 0, 16), args)
-	if err != nil {
-		return err
-	}
 	f := flight{c: c, x: x, st: st}
-	err = f.run(r, args, wantRows)
+	err := f.run(r, args, wantRows)
 	// Each of the two questions can be refused once, and the statement be stale once.
 	for retries := 0; err != nil && retries < 3 && f.mayRetry(err); retries++ {
 		f = flight{c: c, x: x, st: st}
