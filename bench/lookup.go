@@ -81,6 +81,16 @@ func init() {
 		},
 		Target{Of: "pqwire", Peer: "lib/pq", Speedup: 1.4},
 	)
+	// For a context that can end, database/sql starts a goroutine for each query.
+	uncancellable := func(_ context.Context, e *Env, db *sql.DB) error { return lookupDB(context.Background(), e, db) }
+	lookup("lookup/oneshot-background", "The same with context.Background, as db.QueryRow has.",
+		[]Contender{
+			using("pqwire", (*Env).OneShotDB, uncancellable),
+			using("lib/pq", (*Env).PqDB, uncancellable),
+			using("raw socket", (*Env).Raw, lookupRawOneShot),
+		},
+		Target{Of: "pqwire", Peer: "lib/pq", Speedup: 1.4},
+	)
 }
 
 func createAccounts(e *Env) error {
