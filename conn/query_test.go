@@ -176,10 +176,12 @@ func (f valuerFunc) Value() (driver.Value, error) { return f() }
 
 func TestPanickingValuerLeavesTheConnectionUsable(t *testing.T) {
 	c := open(t, pgtest.DSN(t))
-	assert.Panics(t, func() {
-		_, _ = c.Exec(t.Context(), "SELECT $1::bytea, $2::int", []byte{0}, valuerFunc(func() (driver.Value, error) { panic("bug") }))
-	})
-	requireUsable(t, c)
+	bug := valuerFunc(func() (driver.Value, error) { panic("bug") })
+	// Inside an sql.Null, it is called only once the connection is in use.
+	for _, arg := range []any{bug, sql.Null[valuerFunc]{V: bug, Valid: true}} {
+		assert.Panics(t, func() { _, _ = c.Exec(t.Context(), "SELECT $1::bytea, $2::int", []byte{0}, arg) })
+		requireUsable(t, c)
+	}
 }
 
 func TestValuerIsCalledOnce(t *testing.T) {

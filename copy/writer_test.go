@@ -2,6 +2,7 @@ package pgcopy_test
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"fmt"
 	"testing"
@@ -320,7 +321,9 @@ func TestLoadIsUndoneThoughTheConnectionCannotBeHad(t *testing.T) {
 		requireNothingStored(t, c)
 
 		w = begin()
-		_, err = c.Exec(t.Context(), "select $1::int", valuerFunc(func() (driver.Value, error) { w.Abort(); return int64(1), nil }))
+		// Inside an sql.Null, a Valuer is called while the connection is in use.
+		abort := valuerFunc(func() (driver.Value, error) { w.Abort(); return int64(1), nil })
+		_, err = c.Exec(t.Context(), "select $1::int", sql.Null[valuerFunc]{V: abort, Valid: true})
 		require.ErrorIs(t, err, conn.ErrClosed)
 		requireNothingStored(t, other)
 	}

@@ -52,13 +52,7 @@ Exit codes:
     2  the run could not start
     3  a check could not be carried out, or the clean-up or the output failed
   130  the run was interrupted`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			// The argument is not shown: it is likely to be a connection string, or its password.
-			return cannotStart(errors.New("conform takes no arguments: give the connection string, in quotes, with --dsn"))
-		},
+		Args: func(command *cobra.Command, args []string) error { return cannotStart(noArgs(command, args)) },
 		RunE: func(command *cobra.Command, _ []string) error {
 			return f.conform(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
 		},

@@ -45,7 +45,7 @@ func newDemoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Tour the driver against a server, leaving nothing behind",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return runDemo(command.Context(), command.OutOrStdout(), dsn)
 		},

@@ -33,7 +33,7 @@ func newLOCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "lo",
 		Short: "Store, fetch, list and remove large objects",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	addDSNFlag(command, &flags.dsn)
@@ -49,7 +49,7 @@ func newLOCommand() *cobra.Command {
 			Short: "Write an object to a file, or to standard output",
 		},
 		&cobra.Command{
-			Use: "ls", Args: cobra.NoArgs, RunE: flags.list,
+			Use: "ls", Args: noArgs, RunE: flags.list,
 			Short: "List the objects, with their sizes, owners and comments",
 		},
 		&cobra.Command{

@@ -27,9 +27,20 @@ func newRootCommand() *cobra.Command {
 		Short:         "Tools built on the pqwire PostgreSQL driver",
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		Args:          noArgs,
+		RunE:          func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	root.AddCommand(newDemoCommand(), newConformCommand(), newLOCommand())
 	return root
+}
+
+// noArgs does not show a stray argument, as cobra would: it is likely to be a
+// connection string, or its password.
+func noArgs(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return fmt.Errorf("unexpected argument: see %s --help; a connection string goes, in quotes, after --dsn", command.CommandPath())
 }
 
 func addDSNFlag(command *cobra.Command, dsn *string) {
