@@ -226,11 +226,13 @@ func TestWrittenStatementsAreNotRetried(t *testing.T) {
 	unknown := func(sql string) func() {
 		return func() { assert.ErrorIs(t, p.QueryRow(t.Context(), sql).Scan(nil), conn.ErrOutcomeUnknown) }
 	}
-	wait := together(t, p, func() { run(t, p, "SELECT nextval('runs')") }, unknown(block), unknown("SELECT 1"))
+	answered := make(chan int)
+	wait := together(t, p, func() { answered <- value[int](t, p, "SELECT nextval('runs')") }, unknown(block), unknown("SELECT 1"))
+	assert.Equal(t, 1, <-answered)
 	awaitWaiter()
 	unwritten := make(chan int)
 	go func() { unwritten <- value[int](t, p, "SELECT nextval('runs')") }()
-	until(t, func() bool { s := proxy.Stats(); return p.Waiting() == 1 && s.Open == 1 })
+	until(t, func() bool { return p.Waiting() == 1 })
 	proxy.Cut(faultproxy.RST)
 	assert.Equal(t, 2, <-unwritten)
 	wait()

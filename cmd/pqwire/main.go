@@ -40,7 +40,7 @@ func noArgs(command *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	return fmt.Errorf("unexpected argument: see %s --help; a connection string goes, in quotes, after --dsn", command.CommandPath())
+	return fmt.Errorf("unknown command or argument: see %s --help; a connection string goes, in quotes, after --dsn", command.CommandPath())
 }
 
 func addDSNFlag(command *cobra.Command, dsn *string) {
