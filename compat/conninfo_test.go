@@ -13,6 +13,7 @@ import (
 
 	"github.com/pqwire/pqwire/compat/internal/libpq"
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/keyword"
 )
 
 // dice makes the choices of the connection-setting generators, from a fixed seed.
@@ -93,7 +94,7 @@ func compareParse(t *testing.T, s string) string {
 	// The one permitted difference: the key that libpq refused is kept.
 	match := libpqUnknownKey.FindStringSubmatch(wantErr.Error())
 	require.NotNil(t, match, "%q is accepted, but libpq says: %v", s, wantErr)
-	require.False(t, conninfo.IsKeyword(match[1]), "%q", s)
+	require.False(t, keyword.IsLibpq(match[1]), "%q", s)
 	maps.DeleteFunc(got, func(key, _ string) bool { return !strings.EqualFold(key, match[1]) })
 	require.NotEmpty(t, got, "%q lost the key %q", s, match[1])
 	return "run-time parameter"
@@ -141,7 +142,7 @@ func TestKeywordsAgreeWithLibpq(t *testing.T) {
 	keywords := libpq.Keywords()
 	assert.Len(t, keywords, 50)
 	for _, k := range keywords {
-		assert.True(t, conninfo.IsKeyword(k.Name), k.Name)
+		assert.True(t, keyword.IsLibpq(k.Name), k.Name)
 		if k.Hidden {
 			assert.NotContains(t, fmt.Sprint(conninfo.Options{k.Name: "tulip"}), "tulip")
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/spill"
 )
 
 var secretKeywords = []string{"password", "sslpassword", "scram_client_key", "scram_server_key", "oauth_client_secret"}
@@ -14,7 +15,7 @@ var secretKeywords = []string{"password", "sslpassword", "scram_client_key", "sc
 // rerun returns the shell command that runs check alone. It holds no secret.
 func (r *runner) rerun(check Check) string {
 	command := "pqwire conform"
-	if options, err := conninfo.Parse(r.DSN); err != nil || options.Garbled() {
+	if options, err := conninfo.Parse(r.DSN); err != nil || spill.Detected(options) {
 		command += ` --dsn "$DSN"`
 	} else if len(options) > 0 {
 		for _, keyword := range secretKeywords {

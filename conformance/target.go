@@ -13,6 +13,7 @@ import (
 
 	"github.com/pqwire/pqwire/conninfo"
 	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/spill"
 	"github.com/pqwire/pqwire/internal/transport"
 )
 
@@ -81,7 +82,7 @@ func reach(ctx context.Context, dsn string, profile Profile, timeout time.Durati
 	}
 	t := &target{profile: profile, options: options, token: strings.ToLower(rand.Text()[:12])}
 	if err := t.tryHosts(ctx, timeout); err != nil {
-		return nil, errors.New(options.Redact(err.Error()))
+		return nil, errors.New(spill.Redact(options, err.Error()))
 	}
 	return t, nil
 }

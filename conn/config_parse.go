@@ -11,7 +11,9 @@ import (
 
 	"github.com/pqwire/pqwire/conninfo"
 	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/keyword"
 	"github.com/pqwire/pqwire/internal/setting"
+	"github.com/pqwire/pqwire/internal/spill"
 	"github.com/pqwire/pqwire/internal/transport"
 )
 
@@ -35,7 +37,7 @@ func NewConfig(options conninfo.Options) (*Config, error) {
 	c := &Config{source: make(conninfo.Options, len(options))}
 	for key, value := range options {
 		c.source[key] = value
-		if !conninfo.IsKeyword(key) && !isDriverKey(key) {
+		if !keyword.IsLibpq(key) && !keyword.IsDriver(key) {
 			if c.RuntimeParams == nil {
 				c.RuntimeParams = map[string]string{}
 			}
@@ -43,7 +45,7 @@ func NewConfig(options conninfo.Options) (*Config, error) {
 		}
 	}
 	if err := cmp.Or(c.readTransport(), c.readAuth(), c.readSession(), c.readDriverSettings(), c.validate()); err != nil {
-		return nil, errors.New("invalid connection settings: " + options.Redact(err.Error()))
+		return nil, errors.New("invalid connection settings: " + spill.Redact(options, err.Error()))
 	}
 	return c, nil
 }
@@ -117,20 +119,10 @@ func readProtocolVersion(r *setting.Reader, key string) ProtocolVersion {
 	return 0
 }
 
-// isDriverKey ignores case, as conninfo does for all but libpq's keywords.
-func isDriverKey(key string) bool {
-	switch strings.ToLower(key) {
-	case "statement_mode", "statement_cache_size", "cancel_grace_period", "max_message_size",
-		"spool_memory", "spool_limit", "fastpath", "max_scram_iterations":
-		return true
-	}
-	return false
-}
-
 func (c *Config) readDriverSettings() error {
 	r := &setting.Reader{Options: map[string]string{}}
 	for key, value := range c.source {
-		if isDriverKey(key) && value != "" {
+		if keyword.IsDriver(key) && value != "" {
 			r.Options[strings.ToLower(key)] = value
 		}
 	}
@@ -194,7 +186,7 @@ func (c *Config) validate() error {
 	}
 	for key := range c.RuntimeParams {
 		// The server would take some of these over the field, and log the others.
-		if conninfo.IsKeyword(strings.ToLower(key)) || isDriverKey(key) || key == "database" {
+		if keyword.IsLibpq(strings.ToLower(key)) || keyword.IsDriver(key) || key == "database" {
 			return fmt.Errorf("%s is not a run-time parameter: use the Config field or keyword for it", key)
 		}
 	}

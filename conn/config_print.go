@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/spill"
 	"github.com/pqwire/pqwire/internal/sqltext"
 )
 
@@ -39,7 +40,7 @@ func (c Config) String() string {
 	maps.DeleteFunc(shown, func(key, value string) bool {
 		return key != "password" && strings.Trim(value, ",") == "" || value == ""
 	})
-	return c.source.Redact(shown.String())
+	return c.redact(shown.String())
 }
 
 // Format implements [fmt.Formatter], so that no verb prints a secret.
@@ -58,6 +59,10 @@ func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 // [Config.String], for encoders such as encoding/json. It cannot be read back.
 func (c Config) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
+// redact returns text without the pieces of a password that spilled into c's
+// other settings.
+func (c *Config) redact(text string) string { return spill.Redact(c.source, text) }
+
 // redactingWriter masks, in a trace, a role's new password and the pieces of a
 // spilled one. A trace writes a whole message at a time.
 type redactingWriter struct {
@@ -66,7 +71,7 @@ type redactingWriter struct {
 }
 
 func (r redactingWriter) Write(line []byte) (int, error) {
-	text := sqltext.MaskPassword(r.source.Redact(strings.TrimSuffix(string(line), "\n"))) + "\n"
+	text := sqltext.MaskPassword(spill.Redact(r.source, strings.TrimSuffix(string(line), "\n"))) + "\n"
 	if _, err := io.WriteString(r.w, text); err != nil {
 		return 0, err
 	}

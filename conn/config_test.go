@@ -21,6 +21,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/keyword"
 	"github.com/pqwire/pqwire/internal/pgtest"
 )
 
@@ -118,7 +119,7 @@ func TestEveryKeywordSetsItsFieldAndIsDocumented(t *testing.T) {
 		}
 		assert.Equal(t, want, changedFields(parsedConfig(t, base), parsedConfig(t, base+" "+tc.keyword+"="+tc.value)), tc.keyword)
 		assert.True(t, bytes.Contains(manual, []byte("\n| `"+tc.keyword+"` |")), "%s has no row in the manual", tc.keyword)
-		if conninfo.IsKeyword(tc.keyword) {
+		if keyword.IsLibpq(tc.keyword) {
 			libpq++
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/pqwire/pqwire/internal/auth"
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/spill"
 	"github.com/pqwire/pqwire/internal/transport"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
@@ -39,7 +40,7 @@ func ConnectConfig(ctx context.Context, config *Config) (*Conn, error) {
 	if config.Tracer == nil {
 		return d.connect(ctx)
 	}
-	first, redact := d.config.Hosts[0], d.config.source.Redact
+	first, redact := d.config.Hosts[0], d.config.redact
 	op := tracing.Operation{Kind: tracing.Connect, Port: first.Port}
 	op.Host, op.User, op.Database = redact(cmp.Or(first.Name, first.entry().Addr)), redact(d.config.User), redact(d.config.Database)
 	end := config.Tracer.Start(ctx, op)
@@ -97,14 +98,14 @@ func newDialing(config *Config) (*dialing, error) {
 		d.packet, err = c.startupPacket()
 	}
 	if err != nil {
-		return nil, errors.New("invalid connection settings: " + c.source.Redact(err.Error()))
+		return nil, errors.New("invalid connection settings: " + c.redact(err.Error()))
 	}
 	if c.LoadBalanceHosts {
 		shuffle(c.Hosts)
 	}
 	if c.WireTrace != nil {
 		w := redactingWriter{w: c.WireTrace}
-		if c.source.Garbled() {
+		if spill.Detected(c.source) {
 			w.source = c.source
 		}
 		d.tracer = protocol.NewTracer(w)
@@ -142,8 +143,8 @@ func (c *Config) fillDefaults() error {
 
 func (d *dialing) failure() error {
 	e := &ConnectError{User: d.config.User, Database: d.config.Database, Attempts: d.failures}
-	if d.config.source.Garbled() {
-		e.redact = d.config.source.Redact
+	if spill.Detected(d.config.source) {
+		e.redact = d.config.redact
 	}
 	return e
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/pqwire/pqwire/internal/keyword"
 )
 
 // Host is one entry of the host, hostaddr and port lists.
@@ -58,7 +60,7 @@ func (o Options) Hosts() ([]Host, error) {
 	}
 	for i := range hosts {
 		// A list of one entry serves every host.
-		h := Host{Name: names[i%len(names)], Addr: addrs[i%len(addrs)], Port: cmp.Or(ports[i%len(ports)], defaultPort)}
+		h := Host{Name: names[i%len(names)], Addr: addrs[i%len(addrs)], Port: cmp.Or(ports[i%len(ports)], keyword.Libpq["port"].Default)}
 		if h.Name == "" && h.Addr == "" {
 			h.Name = thisSystem().defaultHost()
 		}

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/pqwire/pqwire/internal/keyword"
 )
 
 // knownKeys is sorted, so that ties between suggestions always fall the same way.
-var knownKeys = slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(driverKeys), maps.Keys(keywords))))
+var knownKeys = slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(keyword.Driver), maps.Keys(keyword.Libpq))))
 
 // lookalikes are the server's settings that are spelt almost like a keyword.
 var lookalikes = []string{"ssl_crl_dir", "wal_compression"}
@@ -43,7 +45,7 @@ var slips = map[string]string{
 // parameter. With hide set, the key may be a piece of a password and the error
 // leaves it out.
 func checkKey(key string, hide bool) error {
-	if IsKeyword(key) || slices.Contains(driverKeys, key) {
+	if keyword.IsLibpq(key) || slices.Contains(keyword.Driver, key) {
 		return nil
 	}
 	if meant := suggest(key); meant != "" {
@@ -107,7 +109,7 @@ func suggest(key string) string {
 	}
 	best, bestDistance := "", 3
 	for _, known := range knownKeys {
-		if env := keywords[known].env; env != "" && word == squash(env) {
+		if env := keyword.Libpq[known].Env; env != "" && word == squash(env) {
 			return known
 		}
 		target := squash(known)

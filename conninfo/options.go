@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/pqwire/pqwire/internal/keyword"
 )
 
 // Options holds connection settings by key: libpq's keywords, the driver's own
@@ -65,7 +67,7 @@ func (o Options) sortedKeys() []string {
 // server ignores case in the names of run-time parameters, so TimeZone and
 // timezone are one setting.
 func (o Options) spelling(key string) (string, bool) {
-	if _, ok := o[key]; ok || IsKeyword(key) {
+	if _, ok := o[key]; ok || keyword.IsLibpq(key) {
 		return key, ok
 	}
 	for other := range o {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/pqwire/pqwire/internal/keyword"
 )
 
 // blanks are the bytes that C's isspace accepts.
@@ -63,14 +65,14 @@ func parsePairs(s string) (Options, error) {
 		if !ok {
 			return nil, fmt.Errorf(`a word%s is not followed by "="; write keyword=value, and put a value with spaces in single quotes`, after(last))
 		}
-		if IsKeyword(key) {
+		if keyword.IsLibpq(key) {
 			last = key
 		}
 		var value string
 		if value, s, ok = cutValue(strings.TrimLeft(rest, blanks)); !ok {
 			return nil, fmt.Errorf(`a single quote%s is never closed; write a quote inside a value as \'`, after(last))
 		}
-		if err := o.store(key, value, keywords[last].secret); err != nil {
+		if err := o.store(key, value, keyword.Libpq[last].Secret); err != nil {
 			return nil, err
 		}
 	}

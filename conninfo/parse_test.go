@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/internal/keyword"
 )
 
 type stringRow struct {
@@ -114,7 +116,7 @@ func TestServerSettingsAreNeverNearMisses(t *testing.T) {
 		"app.user", "ssl.mode", "a.b.c", "auto_explain.log_min_duration", "app.größe", "_pq_.x", "app.x$1",
 		"binary_parameters", "disable_prepared_binary_result", "sslinline", "krbspn", // package pq's
 	)
-	for _, name := range append(names, driverKeys...) {
+	for _, name := range append(names, keyword.Driver...) {
 		// No client can set the server's ssl, so ssl=false can only be meant for sslmode.
 		if name != "ssl" {
 			assert.Equal(t, Options{name: "1"}, mustParse(t, name+"=1"))
@@ -123,8 +125,8 @@ func TestServerSettingsAreNeverNearMisses(t *testing.T) {
 }
 
 func TestDriverKeysAreNotKeywords(t *testing.T) {
-	assert.Len(t, keywords, 50)
-	assert.False(t, slices.ContainsFunc(driverKeys, IsKeyword))
+	assert.Len(t, keyword.Libpq, 50)
+	assert.False(t, slices.ContainsFunc(keyword.Driver, keyword.IsLibpq))
 }
 
 func TestLastSpellingOfAParameterWins(t *testing.T) {

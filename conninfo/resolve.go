@@ -6,7 +6,15 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/internal/account"
+	"github.com/pqwire/pqwire/internal/keyword"
 )
+
+// parameterEnv maps run-time parameters to the variables that libpq reads them from.
+var parameterEnv = map[string]string{
+	"datestyle": "PGDATESTYLE",
+	"geqo":      "PGGEQO",
+	"timezone":  "PGTZ",
+}
 
 // Resolve returns the settings that libpq would connect with: [Parse], then
 // [Options.Complete], with "password" set to the first host's password.
@@ -41,7 +49,7 @@ func Resolve(s string) (Options, error) {
 // datestyle and geqo. As in libpq, sslrootcert=system makes verify-full the
 // default sslmode, whatever defaults holds. The password file is not read.
 func (o Options) Complete(defaults Options) (Options, error) {
-	out := make(Options, len(o)+len(keywords))
+	out := make(Options, len(o)+len(keyword.Libpq))
 	if err := out.addChecked(o); err != nil {
 		return nil, err
 	}
@@ -80,8 +88,8 @@ func (o Options) addChecked(from Options) error {
 }
 
 func (o Options) addEnvironment() {
-	for key, k := range keywords {
-		if value, ok := os.LookupEnv(k.env); ok {
+	for key, k := range keyword.Libpq {
+		if value, ok := os.LookupEnv(k.Env); ok {
 			o.setDefault(key, value)
 		}
 	}
@@ -100,9 +108,9 @@ func (o Options) addDefaults() error {
 	if o["sslrootcert"] == "system" {
 		o.setDefault("sslmode", "verify-full")
 	}
-	for key, k := range keywords {
-		if k.fallback != "" {
-			o.setDefault(key, k.fallback)
+	for key, k := range keyword.Libpq {
+		if k.Default != "" {
+			o.setDefault(key, k.Default)
 		}
 	}
 	o.setDefault("options", "")

@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire/internal/keyword"
 )
 
 type filesRow struct {
@@ -95,7 +97,7 @@ func TestEnvironmentSetsRunTimeParameters(t *testing.T) {
 	t.Setenv("PGDATESTYLE", "German")
 	t.Setenv("PGGEQO", "Default")
 	o := mustResolve(t, "DateStyle=ISO")
-	maps.DeleteFunc(o, func(key, _ string) bool { return IsKeyword(key) })
+	maps.DeleteFunc(o, func(key, _ string) bool { return keyword.IsLibpq(key) })
 	assert.Equal(t, Options{"timezone": "Asia/Tokyo", "DateStyle": "ISO"}, o)
 }
 

@@ -16,35 +16,12 @@ func thisSystem() system {
 	return system{windows: runtime.GOOS == "windows"}
 }
 
-// userFile returns the path of one of the user's files, or "" if the user has
-// no home directory.
-func (s system) userFile(name string) string {
-	if s.windows {
-		if appData := os.Getenv("APPDATA"); appData != "" {
-			return filepath.Join(appData, "postgresql", name)
-		}
-		return ""
-	}
-	home := os.Getenv("HOME")
-	if home == "" {
-		u, err := account.Lookup()
-		if err != nil || u.HomeDir == "" {
-			return ""
-		}
-		home = u.HomeDir
-	}
-	return filepath.Join(home, name)
-}
-
 func (s system) passwordFile() string {
-	if s.windows {
-		return s.userFile("pgpass.conf")
-	}
-	return s.userFile(".pgpass")
+	return account.FileOn(s.windows, ".pgpass", "pgpass.conf")
 }
 
 func (s system) userServiceFile() string {
-	return s.userFile(".pg_service.conf")
+	return account.FileOn(s.windows, ".pg_service.conf", ".pg_service.conf")
 }
 
 // sharedServiceFile returns the path of the system-wide service file, or "".

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/pqwire/pqwire/internal/keyword"
+	"github.com/pqwire/pqwire/internal/spill"
 )
 
 // parseURI reads what follows the scheme:
@@ -42,7 +45,7 @@ func parseURI(s string) (Options, error) {
 			return nil, fmt.Errorf("the URI's %s %w", part.key, err)
 		}
 	}
-	if err := o.storeQuery(query, strayAt || o.Garbled()); err != nil {
+	if err := o.storeQuery(query, strayAt || spill.Detected(o)); err != nil {
 		return nil, err
 	}
 	return o, nil
@@ -93,7 +96,7 @@ func (o Options) storeQuery(query string, hide bool) error {
 			return fmt.Errorf("the name of a URI parameter%s %w", after(last), err)
 		}
 		name := "a URI parameter" + after(last)
-		if IsKeyword(key) {
+		if keyword.IsLibpq(key) {
 			last, name = key, "the URI parameter "+key
 		}
 		if strings.Contains(rawValue, "=") {
@@ -106,7 +109,7 @@ func (o Options) storeQuery(query string, hide bool) error {
 		if key == "ssl" && value == "true" { // JDBC's spelling, which libpq accepts
 			key, value = "sslmode", "require"
 		}
-		if err := o.store(key, value, hide || keywords[last].secret); err != nil {
+		if err := o.store(key, value, hide || keyword.Libpq[last].Secret); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/account"
 )
 
 // Config says where and how to connect. The tags name each field's keyword and
@@ -144,7 +145,7 @@ func (cfg Config) options() conninfo.Options {
 		delete(o, ownKey)
 	}
 	if cfg.Passfile == "" {
-		o["passfile"] = userFile(".pgpass", "pgpass.conf")
+		o["passfile"] = account.File(".pgpass", "pgpass.conf")
 	}
 	cfg.addHosts(o)
 	cfg.addTLS(o)

@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/user"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/account"
 )
 
 const (
@@ -99,7 +97,7 @@ func (cfg Config) tlsConfig() (*tls.Config, error) {
 		}
 	case cfg.SSLRootCert == "" && (cfg.SSLMode == SSLModeVerifyCA || cfg.SSLMode == SSLModeVerifyFull):
 		// libpq would fail without the file, where lib/pq trusts the system.
-		if _, err := os.Stat(userFile(".postgresql/root.crt", "root.crt")); errors.Is(err, os.ErrNotExist) {
+		if _, err := os.Stat(account.File(".postgresql/root.crt", "root.crt")); errors.Is(err, os.ErrNotExist) {
 			if config.RootCAs, err = x509.SystemCertPool(); err != nil {
 				return nil, fmt.Errorf("pq: sslmode=%s: set sslrootcert, as the system's roots cannot be read: %w", cfg.SSLMode, err)
 			}
@@ -109,23 +107,4 @@ func (cfg Config) tlsConfig() (*tls.Config, error) {
 		return nil, nil
 	}
 	return config, nil
-}
-
-// userFile returns the path of one of libpq's per-user files, or "".
-func userFile(unixName, windowsName string) string {
-	if runtime.GOOS == "windows" {
-		if dir := os.Getenv("APPDATA"); dir != "" {
-			return filepath.Join(dir, "postgresql", windowsName)
-		}
-		return ""
-	}
-	home := os.Getenv("HOME")
-	if home == "" {
-		current, err := user.Current()
-		if err != nil || current.HomeDir == "" {
-			return ""
-		}
-		home = current.HomeDir
-	}
-	return filepath.Join(home, unixName)
 }

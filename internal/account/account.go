@@ -1,4 +1,4 @@
-// Package account names the operating system's user.
+// Package account finds the operating system's user and that user's files.
 package account
 
 import (

@@ -9,14 +9,12 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"os/user"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"syscall"
 
-	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/account"
+	"github.com/pqwire/pqwire/internal/spill"
 )
 
 // loadTLSConfig is tlsConfig, but returns when ctx ends. Neither a read from a
@@ -89,23 +87,7 @@ func (path keyLog) Write(line []byte) (int, error) {
 
 // defaultFile returns the path of one of libpq's per-user TLS files, or "" if
 // the user has no home.
-func defaultFile(name string) string {
-	if runtime.GOOS == "windows" {
-		if dir := os.Getenv("APPDATA"); dir != "" {
-			return filepath.Join(dir, "postgresql", name)
-		}
-		return ""
-	}
-	home := os.Getenv("HOME")
-	if home == "" {
-		current, err := user.Current()
-		if err != nil || current.HomeDir == "" {
-			return ""
-		}
-		home = current.HomeDir
-	}
-	return filepath.Join(home, ".postgresql", name)
-}
+func defaultFile(name string) string { return account.File(".postgresql/"+name, name) }
 
 func missing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
@@ -121,6 +103,6 @@ func warn(keyword, value, reason string) {
 		return
 	}
 	// In "sslcert= password=x" the second pair is the value of the first.
-	redact := conninfo.Options{"sslcert": value}.Redact
-	slog.Warn(fmt.Sprintf("pqwire: %s has no effect: %s", keyword, redact(reason)), "value", redact(value))
+	options := map[string]string{"sslcert": value}
+	slog.Warn(fmt.Sprintf("pqwire: %s has no effect: %s", keyword, spill.Redact(options, reason)), "value", spill.Redact(options, value))
 }

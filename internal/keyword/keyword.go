@@ -1,0 +1,91 @@
+// Package keyword lists the keys of a connection string that are not run-time
+// parameters.
+package keyword
+
+import (
+	"slices"
+	"strings"
+)
+
+// Info describes one of libpq's keywords.
+type Info struct {
+	Env     string // environment variable, if it has one
+	Default string // compiled default, if it has one
+	Secret  bool
+}
+
+// Libpq holds the 50 keywords of libpq 18.
+var Libpq = map[string]Info{
+	"service":                   {Env: "PGSERVICE"},
+	"user":                      {Env: "PGUSER"},
+	"password":                  {Env: "PGPASSWORD", Secret: true},
+	"passfile":                  {Env: "PGPASSFILE"},
+	"channel_binding":           {Env: "PGCHANNELBINDING", Default: "prefer"},
+	"connect_timeout":           {Env: "PGCONNECT_TIMEOUT"},
+	"dbname":                    {Env: "PGDATABASE"},
+	"host":                      {Env: "PGHOST"},
+	"hostaddr":                  {Env: "PGHOSTADDR"},
+	"port":                      {Env: "PGPORT", Default: "5432"},
+	"client_encoding":           {Env: "PGCLIENTENCODING"},
+	"options":                   {Env: "PGOPTIONS"},
+	"application_name":          {Env: "PGAPPNAME"},
+	"fallback_application_name": {},
+	"keepalives":                {},
+	"keepalives_idle":           {},
+	"keepalives_interval":       {},
+	"keepalives_count":          {},
+	"tcp_user_timeout":          {},
+	"sslmode":                   {Env: "PGSSLMODE", Default: "prefer"},
+	"sslnegotiation":            {Env: "PGSSLNEGOTIATION", Default: "postgres"},
+	"sslcompression":            {Env: "PGSSLCOMPRESSION", Default: "0"},
+	"sslcert":                   {Env: "PGSSLCERT"},
+	"sslkey":                    {Env: "PGSSLKEY"},
+	"sslcertmode":               {Env: "PGSSLCERTMODE", Default: "allow"},
+	"sslpassword":               {Secret: true},
+	"sslrootcert":               {Env: "PGSSLROOTCERT"},
+	"sslcrl":                    {Env: "PGSSLCRL"},
+	"sslcrldir":                 {Env: "PGSSLCRLDIR"},
+	"sslsni":                    {Env: "PGSSLSNI", Default: "1"},
+	"requirepeer":               {Env: "PGREQUIREPEER"},
+	"require_auth":              {Env: "PGREQUIREAUTH"},
+	"min_protocol_version":      {Env: "PGMINPROTOCOLVERSION"},
+	"max_protocol_version":      {Env: "PGMAXPROTOCOLVERSION"},
+	"ssl_min_protocol_version":  {Env: "PGSSLMINPROTOCOLVERSION", Default: "TLSv1.2"},
+	"ssl_max_protocol_version":  {Env: "PGSSLMAXPROTOCOLVERSION"},
+	"gssencmode":                {Env: "PGGSSENCMODE", Default: "prefer"},
+	"krbsrvname":                {Env: "PGKRBSRVNAME", Default: "postgres"},
+	"gsslib":                    {Env: "PGGSSLIB"},
+	"gssdelegation":             {Env: "PGGSSDELEGATION", Default: "0"},
+	"replication":               {},
+	"target_session_attrs":      {Env: "PGTARGETSESSIONATTRS", Default: "any"},
+	"load_balance_hosts":        {Env: "PGLOADBALANCEHOSTS", Default: "disable"},
+	"scram_client_key":          {Secret: true},
+	"scram_server_key":          {Secret: true},
+	"oauth_issuer":              {},
+	"oauth_client_id":           {},
+	"oauth_client_secret":       {Secret: true},
+	"oauth_scope":               {},
+	"sslkeylogfile":             {},
+}
+
+// Driver lists pqwire's own settings. Package conn interprets them.
+var Driver = []string{
+	"cancel_grace_period",
+	"fastpath",
+	"max_message_size",
+	"max_scram_iterations",
+	"spool_limit",
+	"spool_memory",
+	"statement_cache_size",
+	"statement_mode",
+}
+
+// IsLibpq reports whether key is one of libpq's keywords.
+func IsLibpq(key string) bool {
+	_, ok := Libpq[key]
+	return ok
+}
+
+// IsDriver reports whether key is one of pqwire's own settings. Unlike libpq's
+// keywords, these may be written in any case.
+func IsDriver(key string) bool { return slices.Contains(Driver, strings.ToLower(key)) }
