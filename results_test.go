@@ -80,6 +80,29 @@ func TestColumnTypes(t *testing.T) {
 	assert.Equal(t, "time.Time", columns[4].ScanType().String())
 }
 
+func TestColumnModifiers(t *testing.T) {
+	db := open(t, pgtest.DSN(t))
+	describe := func(typeName string) *sql.ColumnType {
+		rows, err := db.Query("SELECT NULL::" + typeName)
+		require.NoError(t, err)
+		defer rows.Close()
+		columns, err := rows.ColumnTypes()
+		require.NoError(t, err)
+		return columns[0]
+	}
+	for typeName, want := range map[string]int64{"char(2)": 2, "text": math.MaxInt64, "bit(5)": 5, "varbit": math.MaxInt64, "int4": 0} {
+		length, ok := describe(typeName).Length()
+		assert.Equal(t, []any{want, want != 0}, []any{length, ok}, typeName)
+	}
+	var version int
+	require.NoError(t, db.QueryRow("SHOW server_version_num").Scan(&version))
+	if version >= 150000 {
+		precision, scale, ok := describe("numeric(3,-2)").DecimalSize()
+		assert.Equal(t, []any{int64(3), int64(-2), true}, []any{precision, scale, ok})
+	}
+	assert.Equal(t, "int32", describe("int4").ScanType().String())
+}
+
 func TestScriptGivesSeveralResultSets(t *testing.T) {
 	rows, err := open(t, pgtest.DSN(t)).Query("SELECT 1; SELECT 2, 'b'; SELECT 1/0")
 	require.NoError(t, err)

@@ -1,12 +1,8 @@
 package conn
 
 import (
-	"errors"
 	"iter"
 )
-
-// ErrTooManyRows means that [One] found a second row.
-var ErrTooManyRows = errors.New("the statement returned more than one row")
 
 // All yields each row as a T, and then the error if there is one. It takes the
 // results of Query as they are, and closes the rows when the loop ends:

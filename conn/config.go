@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/auth"
 	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
 )
@@ -135,18 +134,6 @@ type Host struct {
 
 	badAddr bool // hostaddr was malformed, so the entry fails unless Addr is set
 }
-
-// OAuthRequest tells Config.OAuthToken which token is needed. Its string fields
-// are Issuer, ClientID, ClientSecret, Scope (the server's, unless one is
-// configured) and DiscoveryURL.
-type OAuthRequest = auth.OAuthRequest
-
-// GSSContext is the client's side of a GSSAPI security context. Its one method,
-//
-//	Step(ctx context.Context, token []byte) (reply []byte, done bool, err error)
-//
-// takes the server's token, nil at first, and returns the token to send, if any.
-type GSSContext = auth.GSSContext
 
 // Clone returns a copy that can be changed without affecting c. The callbacks,
 // Types, Tracer and WireTrace are shared.

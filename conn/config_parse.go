@@ -235,19 +235,3 @@ func (c *Config) transportSettings() *transport.Settings {
 		TLS:               c.TLSConfig,
 	}
 }
-
-// authSettings leaves out the password, which depends on the host.
-func (c *Config) authSettings() *auth.Settings {
-	return &auth.Settings{
-		User:            c.User,
-		RequireAuth:     c.RequireAuth,
-		ChannelBinding:  string(c.ChannelBinding),
-		ClientKey:       c.SCRAMClientKey,
-		ServerKey:       c.SCRAMServerKey,
-		MaxIterations:   c.MaxSCRAMIterations,
-		OAuth:           OAuthRequest{Issuer: c.OAuthIssuer, ClientID: c.OAuthClientID, ClientSecret: c.OAuthClientSecret, Scope: c.OAuthScope},
-		OAuthToken:      c.OAuthToken,
-		KerberosService: c.KerberosService,
-		GSS:             c.GSS,
-	}
-}

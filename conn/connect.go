@@ -64,7 +64,7 @@ func (d *dialing) connect(ctx context.Context) (*Conn, error) {
 			}
 			if err = checkSessionAttrs(ctx, c, want); err != nil {
 				_ = c.Close()
-				return tryNext{error: err, wholeHost: true}
+				return tryNext{err: err, wholeHost: true}
 			}
 			return nil
 		})

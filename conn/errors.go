@@ -2,20 +2,18 @@ package conn
 
 import (
 	"database/sql"
+	"errors"
 
+	"github.com/pqwire/pqwire/internal/auth"
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/protocol"
 )
 
 // Error is an error that the server reported. Find it with [errors.As].
-//
-// It has every field of [protocol.Diagnostics] (Code, Message, Detail, Hint,
-// Constraint and so on), the SQL that failed, and these methods:
-//
-//	SQLState() string               // the five-character code
-//	LineColumn() (line, column int) // the place in SQL, from 1; zeros if unknown
-//	Excerpt() string                // that line of SQL, with a caret under the place
-type Error = session.Error
+// It has every field that the server sent (Code, Message, Detail, Constraint and
+// so on), and can show the place in the SQL: see [protocol.Error].
+type Error = protocol.Error
 
 var (
 	// ErrBusy means that another goroutine was inside a call on the connection.
@@ -34,9 +32,16 @@ var (
 	// does not allow. The connection is closed.
 	ErrProtocol = session.ErrProtocol
 
+	// ErrNoPassword means that the server asked for a password and none was
+	// configured: the moment at which psql would prompt for one.
+	ErrNoPassword = auth.ErrNoPassword
+
 	// ErrNoRows means that QueryRow's statement succeeded and returned no row.
 	// It is the same value as database/sql's.
 	ErrNoRows = sql.ErrNoRows
+
+	// ErrTooManyRows means that [One] found a second row.
+	ErrTooManyRows = errors.New("the statement returned more than one row")
 
 	// ErrTxDone means that the transaction or savepoint has already ended, and
 	// nothing was sent. It is the same value as database/sql's.

@@ -39,12 +39,13 @@ func (h Host) String() string {
 // tryNext marks a failure after which libpq goes on to another server. Every
 // other failure ends the search: a wrong password is not offered to each host.
 type tryNext struct {
-	error
+	err error
 	// wholeHost passes over the other addresses of this host too.
 	wholeHost bool
 }
 
-func (e tryNext) Unwrap() error { return e.error }
+func (e tryNext) Error() string { return e.err.Error() }
+func (e tryNext) Unwrap() error { return e.err }
 
 // visitor is run on each address in turn until it returns nil.
 type visitor func(ctx context.Context, host Host, addr transport.Address) error
@@ -111,7 +112,7 @@ func (d *dialing) timed(ctx context.Context, step func(context.Context) error) e
 		}
 		return fmt.Errorf("%w: %w", session.ContextError(ctx), err)
 	case ended(limited):
-		return tryNext{error: fmt.Errorf("connect_timeout of %v expired: %w", timeout, os.ErrDeadlineExceeded)}
+		return tryNext{err: fmt.Errorf("connect_timeout of %v expired: %w", timeout, os.ErrDeadlineExceeded)}
 	}
 	return err
 }

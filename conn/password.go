@@ -12,10 +12,6 @@ import (
 	"github.com/pqwire/pqwire/internal/session"
 )
 
-// ErrNoPassword means that the server asked for a password and none was
-// configured: the moment at which psql would prompt for one.
-var ErrNoPassword = auth.ErrNoPassword
-
 // passwordSource finds the password for one host, once a server asks for it.
 type passwordSource struct {
 	config *Config

@@ -10,52 +10,52 @@ import (
 	"github.com/pqwire/pqwire/protocol"
 )
 
-// Availability is what [Probe] found. Its numbers are pg_isready's exit codes.
-type Availability int
+// A ProbeStatus is what [Probe] found. Its numbers are pg_isready's exit codes.
+type ProbeStatus int
 
 // The results of [Probe].
 const (
-	Accepting  Availability = iota // a server is up, whether or not it would let this user in
-	Rejecting                      // a server is starting, stopping or recovering
-	NoResponse                     // no server answered
-	NoAttempt                      // the Config is invalid
+	ProbeAccepting  ProbeStatus = iota // a server is up, whether or not it would let this user in
+	ProbeRejecting                     // a server is starting, stopping or recovering
+	ProbeNoResponse                    // no server answered
+	ProbeNoAttempt                     // the Config is invalid
 )
 
-// String returns pg_isready's words for a.
-func (a Availability) String() string {
-	switch a {
-	case Accepting:
+// String returns pg_isready's words for s.
+func (s ProbeStatus) String() string {
+	switch s {
+	case ProbeAccepting:
 		return "accepting connections"
-	case Rejecting:
+	case ProbeRejecting:
 		return "rejecting connections"
-	case NoResponse:
+	case ProbeNoResponse:
 		return "no response"
-	case NoAttempt:
+	case ProbeNoAttempt:
 		return "no attempt"
 	}
-	return fmt.Sprintf("Availability(%d)", int(a))
+	return fmt.Sprintf("ProbeStatus(%d)", int(s))
 }
 
 // Probe reports whether one of config's hosts is up, as libpq's PQping and
 // pg_isready do. It needs no valid user, database or password, and sends no
-// password. The error, nil only with [Accepting], gives the reason.
-func Probe(ctx context.Context, config *Config) (Availability, error) {
+// password. The error, nil only with [ProbeAccepting], gives the reason.
+func Probe(ctx context.Context, config *Config) (ProbeStatus, error) {
 	d, err := newDialing(config)
 	if err != nil {
-		return NoAttempt, err
+		return ProbeNoAttempt, err
 	}
-	result := NoResponse
+	result := ProbeNoResponse
 	found, _ := d.search(ctx, func(ctx context.Context, _ Host, addr transport.Address) error {
 		link, err := d.transport.Connect(ctx, addr, d.knock)
 		if err == nil {
 			_ = link.Conn.Close()
 		} else if server := session.ServerError(err); server != nil && server.Code == codeCannotConnectNow {
-			result = Rejecting
+			result = ProbeRejecting
 		}
 		return err
 	})
 	if found {
-		return Accepting, nil
+		return ProbeAccepting, nil
 	}
 	return result, d.failure()
 }

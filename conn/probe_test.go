@@ -19,22 +19,22 @@ func TestProbe(t *testing.T) {
 	server := pgtest.Server(t)
 	starting := refusingServer(t, "57P03")
 	hangsUp := script.Start(t, script.Options{Stage: script.Started}, func(*script.Conn) {})
-	for settings, want := range map[string]conn.Availability{
-		"": conn.Accepting,
-		"user=absent dbname=absent password='' sslmode=require": conn.Accepting,
-		"host=" + server.SocketDir:                              conn.Accepting,
-		loopbackPorts(refusingServer(t, "53300").Port):          conn.Accepting,
-		loopbackPorts(starting.Port, server.Port):               conn.Accepting,
-		loopbackPorts(starting.Port):                            conn.Rejecting,
-		loopbackPorts(hangsUp.Port):                             conn.NoResponse,
-		"host=" + t.TempDir():                                   conn.NoResponse,
+	for settings, want := range map[string]conn.ProbeStatus{
+		"": conn.ProbeAccepting,
+		"user=absent dbname=absent password='' sslmode=require": conn.ProbeAccepting,
+		"host=" + server.SocketDir:                              conn.ProbeAccepting,
+		loopbackPorts(refusingServer(t, "53300").Port):          conn.ProbeAccepting,
+		loopbackPorts(starting.Port, server.Port):               conn.ProbeAccepting,
+		loopbackPorts(starting.Port):                            conn.ProbeRejecting,
+		loopbackPorts(hangsUp.Port):                             conn.ProbeNoResponse,
+		"host=" + t.TempDir():                                   conn.ProbeNoResponse,
 	} {
 		got, err := conn.Probe(t.Context(), parsedConfig(t, server.DSN()+" "+settings))
 		assert.Equal(t, want, got, settings)
-		assert.Equal(t, want == conn.Accepting, err == nil, "%s: %v", settings, err)
+		assert.Equal(t, want == conn.ProbeAccepting, err == nil, "%s: %v", settings, err)
 	}
 	got, err := conn.Probe(t.Context(), &conn.Config{SSLMode: "sure"})
-	assert.Equal(t, conn.NoAttempt, got)
+	assert.Equal(t, conn.ProbeNoAttempt, got)
 	assert.ErrorContains(t, err, "sslmode")
 }
 

@@ -13,6 +13,7 @@ type CommandTag string
 // 0 for a command that has no count.
 func (t CommandTag) RowsAffected() int64 { return engine.CommandTag(t).RowsAffected() }
 
+// String returns the tag as the server sent it.
 func (t CommandTag) String() string { return string(t) }
 
 // A Querier runs statements. [Conn], [Tx] and the pool are Queriers.

@@ -164,7 +164,7 @@ func (s *startup) refusal(body []byte) error {
 	case server == nil || s.login.Done():
 		return err
 	case server.Code == codeCannotConnectNow:
-		return tryNext{error: err, wholeHost: true}
+		return tryNext{err: err, wholeHost: true}
 	}
 	return &transport.RefusedError{Err: err}
 }

@@ -18,6 +18,7 @@ const (
 	TxFailed TxStatus = session.StatusFailed // only a rollback will be accepted
 )
 
+// String describes the status in words.
 func (s TxStatus) String() string {
 	switch s {
 	case TxOpen:

@@ -43,7 +43,7 @@ func from(ctx context.Context, c *conn.Conn, sql string, r io.Reader, s settings
 		}
 		if err = end(c, x, sql, err); err != nil && !u.readFailed && !c.IsClosed() {
 			statement, _ := sqltext.ReadCopy(sql, backslashEscapes(c))
-			return load.Locate(err, statement.Name, 0)
+			return load.Locate(err, statement.Name, 0, blame)
 		}
 		return err
 	})

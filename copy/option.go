@@ -1,15 +1,5 @@
 package pgcopy
 
-import "github.com/pqwire/pqwire/internal/load"
-
-// A LineError says which part of a COPY's input was refused. Find it with
-// [errors.As]. It has these fields:
-//
-//	Line   int64  // from 1; for a Writer, the row's number in the whole load
-//	Column string // empty if the error is about the line as a whole
-//	Err    error  // a *conn.Error if it was the server that refused
-type LineError = load.LineError
-
 // An Option adjusts one call of [From], [To] or [NewWriter].
 type Option func(*settings)
 

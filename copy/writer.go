@@ -38,7 +38,7 @@ func NewWriter(ctx context.Context, c *conn.Conn, table Table, options ...Option
 	if !ok {
 		return nil, errNoTable
 	}
-	w, err := load.Open(ctx, (*engine.Conn)(c), sql, statement, progress)
+	w, err := load.Open(ctx, (*engine.Conn)(c), sql, statement, blame, progress)
 	return (*Writer)(w), err
 }
 

@@ -34,6 +34,7 @@ func ByOID(oid types.OID) Func { return Func{oid: oid} }
 // search_path is, a name with no schema means one in pg_catalog.
 func BySignature(signature string) Func { return Func{signature: signature} }
 
+// String returns the signature or the OID that names f.
 func (f Func) String() string {
 	if f.signature != "" {
 		return f.signature

@@ -19,7 +19,11 @@ import (
 	"github.com/pqwire/pqwire/internal/auth"
 )
 
-func init() { auth.RegisterGSS(Credentials{}.Start) }
+func init() {
+	auth.RegisterGSS(func(ctx context.Context, service, host string) (auth.GSSContext, error) {
+		return Credentials{}.Start(ctx, service, host)
+	})
+}
 
 // Start gets a ticket for service/host. Its method value fits conn.Config.GSS.
 //

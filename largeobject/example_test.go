@@ -21,7 +21,7 @@ func Example() {
 	defer c.Close()
 
 	oid, err := largeobject.Import(ctx, c, strings.NewReader("a very long film\n"),
-		largeobject.WithProgress(func(bytes int64) { fmt.Println(bytes, "bytes so far") }))
+		largeobject.WithProgress(func(p largeobject.Progress) { fmt.Println(p.Bytes, "bytes so far") }))
 	if err != nil {
 		log.Fatal(err)
 	}

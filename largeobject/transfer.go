@@ -13,33 +13,6 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
-// An Option adjusts Import or Export.
-type Option func(*options)
-
-type options struct {
-	oid      types.OID
-	progress func(int64)
-}
-
-// WithProgress reports the number of bytes copied so far, whenever it has grown.
-// report runs on the caller's goroutine, and may use the connection.
-func WithProgress(report func(bytes int64)) Option {
-	return func(o *options) { o.progress = report }
-}
-
-// WithOID makes Import give the object this OID, which must be free. Export
-// ignores it.
-func WithOID(oid types.OID) Option {
-	return func(o *options) { o.oid = oid }
-}
-
-func collect(list []Option) (o options) {
-	for _, option := range list {
-		option(&o)
-	}
-	return o
-}
-
 // Import stores all of r as a new object and returns its OID.
 //
 // It runs in a transaction of its own, or under a savepoint if one is open. If it
@@ -71,7 +44,7 @@ func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (
 	return 0, err
 }
 
-func importInto(ctx context.Context, c *conn.Conn, r io.Reader, chosen options) (types.OID, error) {
+func importInto(ctx context.Context, c *conn.Conn, r io.Reader, chosen settings) (types.OID, error) {
 	oid, err := create(ctx, c, chosen.oid)
 	if err != nil {
 		return 0, err

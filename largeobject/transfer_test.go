@@ -44,9 +44,9 @@ func TestImportAndExportReportProgress(t *testing.T) {
 		for _, size := range []int{0, 1, 256 * kib, mib + 1} {
 			data := noise(1, size)
 			steps := []int64{0}
-			progress := largeobject.WithProgress(func(n int64) {
-				require.Greater(t, n, steps[len(steps)-1])
-				steps = append(steps, n)
+			progress := largeobject.WithProgress(func(p largeobject.Progress) {
+				require.Greater(t, p.Bytes, steps[len(steps)-1])
+				steps = append(steps, p.Bytes)
 			})
 			oid, err := largeobject.Import(t.Context(), c, iotest.HalfReader(bytes.NewReader(data)), progress)
 			require.NoError(t, err)
@@ -155,7 +155,7 @@ func TestFailedExportLeavesTheConnectionUsable(t *testing.T) {
 			_, _ = largeobject.Export(t.Context(), c, oid, writerFunc(func([]byte) (int, error) { panic("boom") }))
 		})
 		ctx, cancel := context.WithCancel(background)
-		_, err = largeobject.Export(ctx, c, oid, io.Discard, largeobject.WithProgress(func(int64) { cancel() }))
+		_, err = largeobject.Export(ctx, c, oid, io.Discard, largeobject.WithProgress(func(largeobject.Progress) { cancel() }))
 		require.ErrorIs(t, err, context.Canceled)
 		require.NoError(t, c.Ping(background))
 	})

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/engine"
@@ -18,10 +19,22 @@ type Batch struct {
 	args  []any // the block that the newest items' arguments are in
 }
 
-// A BatchError is the failure of one statement of a batch. Its field Index is
-// the statement's position, from 0, and Err is what it unwraps to. A failure
-// that belongs to no statement, such as a deferred constraint's, is not one.
-type BatchError = engine.BatchError
+// A BatchError is the failure of one statement of a batch. A failure that belongs
+// to no statement, such as a deferred constraint's, is not one.
+type BatchError struct {
+	Index int // the statement's position, from 0
+	Err   error
+}
+
+// Error names the statement, counting from 1, and the cause.
+func (e *BatchError) Error() string {
+	return fmt.Sprintf("statement %d of the batch: %v", e.Index+1, e.Err)
+}
+
+// Unwrap returns Err.
+func (e *BatchError) Unwrap() error { return e.Err }
+
+func blame(index int, err error) error { return &BatchError{Index: index, Err: err} }
 
 // Add appends one statement. The arguments are encoded when the batch runs, so
 // what they refer to must not change before that.
@@ -39,7 +52,7 @@ func (b *Batch) Len() int { return len(b.items) }
 // Exec runs the batch, drops any rows, and returns each statement's tag.
 func (b *Batch) Exec(ctx context.Context, c *conn.Conn) ([]conn.CommandTag, error) {
 	tags := make([]conn.CommandTag, len(b.items))
-	err := (*engine.Conn)(c).RunBatch(ctx, b.items, false, func(i int, r *engine.PipeResult) error {
+	err := (*engine.Conn)(c).RunBatch(ctx, b.items, false, blame, func(i int, r *engine.PipeResult) error {
 		tag, err := r.Finish()
 		tags[i] = conn.CommandTag(tag)
 		return err
@@ -54,7 +67,7 @@ func (b *Batch) Exec(ctx context.Context, c *conn.Conn) ([]conn.CommandTag, erro
 // each statement's position and result. The connection is free by then. An
 // error from read ends the calls and is returned, but undoes nothing.
 func (b *Batch) Query(ctx context.Context, c *conn.Conn, read func(i int, r *Result) error) error {
-	return (*engine.Conn)(c).RunBatch(ctx, b.items, true, func(i int, r *engine.PipeResult) error {
+	return (*engine.Conn)(c).RunBatch(ctx, b.items, true, blame, func(i int, r *engine.PipeResult) error {
 		return read(i, (*Result)(r))
 	})
 }

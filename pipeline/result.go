@@ -27,11 +27,11 @@ type Kind int
 
 // The kinds are named after the methods of [Sender].
 const (
-	KindQuery     = Kind(engine.PipeQuery) // also QueryPrepared
-	KindPrepare   = Kind(engine.PipePrepare)
-	KindDescribe  = Kind(engine.PipeDescribe)
-	KindCloseStmt = Kind(engine.PipeCloseStmt)
-	KindSync      = Kind(engine.PipeSync)
+	KindQuery     Kind = Kind(engine.PipeQuery) // also QueryPrepared
+	KindPrepare   Kind = Kind(engine.PipePrepare)
+	KindDescribe  Kind = Kind(engine.PipeDescribe)
+	KindCloseStmt Kind = Kind(engine.PipeCloseStmt)
+	KindSync      Kind = Kind(engine.PipeSync)
 )
 
 // String returns the name of the method.

@@ -8,7 +8,10 @@
 // Applications use the value types, for what Go has no type of its own:
 // [Numeric], [Interval], [TimeOfDay], [Timestamp], [Bits], [Range],
 // [Multirange], [Array] and [Composite]. They add types with a [Registry].
-// The driver uses [Settings], whose methods do the conversions.
+//
+// [Settings] does the conversions. The driver calls it for every argument and
+// column; call it yourself only for bytes that you hold, such as raw column
+// values or the messages of logical replication.
 package types
 
 //go:generate go run ./internal/genoid

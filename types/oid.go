@@ -2,9 +2,7 @@ package types
 
 import (
 	"math"
-	"reflect"
 	"strconv"
-	"time"
 )
 
 // OID identifies a PostgreSQL type.
@@ -46,65 +44,6 @@ type typeInfo struct {
 // Name returns the catalog name of a built-in type, such as "int4" or "_int4",
 // and "" for any other.
 func Name(oid OID) string { return catalog[oid].name }
-
-// ScanType returns a Go type that a column's values can be scanned into.
-func ScanType(oid OID) reflect.Type {
-	switch oid {
-	case BoolOID:
-		return reflect.TypeFor[bool]()
-	case Int2OID:
-		return reflect.TypeFor[int16]()
-	case Int4OID:
-		return reflect.TypeFor[int32]()
-	case Int8OID:
-		return reflect.TypeFor[int64]()
-	case Float4OID:
-		return reflect.TypeFor[float32]()
-	case Float8OID:
-		return reflect.TypeFor[float64]()
-	case TextOID, VarcharOID, BitOID, VarbitOID:
-		return reflect.TypeFor[string]()
-	case ByteaOID:
-		return reflect.TypeFor[[]byte]()
-	case DateOID, TimeOID, TimetzOID, TimestampOID, TimestamptzOID:
-		return reflect.TypeFor[time.Time]()
-	}
-	return reflect.TypeFor[any]()
-}
-
-// The modifiers of character types and numeric include this header size.
-const varHeaderSize = 4
-
-// Length returns the greatest length of a variable-length column, which is
-// math.MaxInt64 if it has no limit. It reports false for other columns.
-func Length(oid OID, modifier int32) (int64, bool) {
-	switch oid {
-	case TextOID, ByteaOID:
-		return math.MaxInt64, true
-	case VarcharOID, BPCharOID:
-		if modifier < varHeaderSize {
-			return math.MaxInt64, true
-		}
-		return int64(modifier - varHeaderSize), true
-	case BitOID, VarbitOID:
-		if modifier < 0 {
-			return math.MaxInt64, true
-		}
-		return int64(modifier), true
-	}
-	return 0, false
-}
-
-// Precision returns the declared precision and scale of a column of numeric or
-// numeric[]. It reports false for other columns and where none was declared.
-func Precision(oid OID, modifier int32) (precision, scale int64, ok bool) {
-	if (oid != NumericOID && oid != NumericArrayOID) || modifier < varHeaderSize {
-		return 0, 0, false
-	}
-	modifier -= varHeaderSize
-	// The scale is an 11-bit signed number.
-	return int64(modifier >> 16), int64((modifier&0x7ff)^0x400) - 0x400, true
-}
 
 // describe names a type for an error message.
 func describe(oid OID) string {

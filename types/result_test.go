@@ -273,26 +273,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func TestColumnMetadata(t *testing.T) {
+func TestNamesAreTheCatalogs(t *testing.T) {
 	s := open(t)
-	for typeName, want := range map[string]int64{
-		"varchar": math.MaxInt64, "varchar(3)": 3, "char(2)": 2, "text": math.MaxInt64, "bit(5)": 5, "varbit": math.MaxInt64, "int4": 0,
-	} {
-		c := s.exec(t, "SELECT NULL::"+typeName)[0]
-		length, ok := types.Length(c.oid, c.modifier)
-		assert.Equal(t, []any{want, want != 0}, []any{length, ok}, typeName)
-	}
-	declared := map[string][2]int64{"numeric": {}, "numeric(10,3)": {10, 3}, "int4": {}}
-	if s.version >= 15 {
-		declared["numeric(3,-2)"] = [2]int64{3, -2}
-	}
-	for typeName, want := range declared {
-		c := s.exec(t, "SELECT NULL::"+typeName)[0]
-		precision, scale, ok := types.Precision(c.oid, c.modifier)
-		assert.Equal(t, []any{want, want[0] != 0}, []any{[2]int64{precision, scale}, ok}, typeName)
-	}
-	assert.Equal(t, reflect.TypeFor[int32](), types.ScanType(types.Int4OID))
-
 	var oids []types.OID
 	var names []string
 	require.NoError(t, s.scan(t, "ROW(array_agg(oid), array_agg(typname)) FROM pg_type WHERE oid < 10000 AND typtype = 'b' AND typname !~ '^_pg_'",

@@ -104,7 +104,8 @@ func (s *Settings) Unsettled() *Settings { return s.unsettled }
 
 func (s *Settings) isUnsettled() bool { return s.unsettled == s }
 
-// CheckText reports whether the client encoding can carry SQL text.
+// CheckText returns an error if the client encoding cannot carry text, such as
+// a statement's SQL.
 func (s *Settings) CheckText(text string) error {
 	if s.utf8 {
 		if !utf8.ValidString(text) {

@@ -7,6 +7,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/pqwire/pqwire/largeobject"
 )
 
 const unknownSize = -1
@@ -35,9 +37,9 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-func (p progress) set(bytes int64) {
+func (p progress) set(copied largeobject.Progress) {
 	if p.bar != nil {
-		_ = p.bar.Set64(bytes)
+		_ = p.bar.Set64(copied.Bytes)
 	}
 }
 

@@ -21,21 +21,9 @@ var bearerToken = regexp.MustCompile(`^[A-Za-z0-9._~+/-]+=*$`)
 // wellKnown finds what turns an issuer into the address of its metadata.
 var wellKnown = regexp.MustCompile(`/\.well-known/(openid-configuration|oauth-authorization-server)(/|$)`)
 
-// OAuthRequest says which bearer token a login needs.
+// OAuthRequest has the fields of conn.OAuthRequest.
 type OAuthRequest struct {
-	// Issuer and ClientID are oauth_issuer and oauth_client_id.
-	Issuer, ClientID string
-	// ClientSecret is oauth_client_secret. It is left out when the request is printed or logged.
-	ClientSecret string `json:"-"`
-	// Scope is oauth_scope or, if that is empty, the scope the server asked for.
-	Scope string
-	// DiscoveryURL locates the issuer's metadata. It is empty if Issuer is.
-	DiscoveryURL string
-}
-
-// Format prints the request without the client secret, whatever the verb.
-func (r OAuthRequest) Format(f fmt.State, _ rune) {
-	_, _ = fmt.Fprintf(f, "{issuer=%q client_id=%q scope=%q}", r.Issuer, r.ClientID, r.Scope)
+	Issuer, ClientID, ClientSecret, Scope, DiscoveryURL string
 }
 
 type oauthMechanism struct {

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
@@ -18,21 +17,12 @@ type BatchItem struct {
 	Args []any
 }
 
-// A BatchError names the statement that a batch failed at.
-type BatchError struct {
-	Index int // from 0
-	Err   error
-}
-
-func (e *BatchError) Error() string {
-	return fmt.Sprintf("statement %d of the batch: %v", e.Index+1, e.Err)
-}
-
-func (e *BatchError) Unwrap() error { return e.Err }
+// A Blame makes the error for a batch that failed at a statement, counted from 0.
+type Blame func(index int, err error) error
 
 // RunBatch runs the items as one sync group. If that succeeds it calls read
 // with each result, while the connection is free.
-func (c *Conn) RunBatch(ctx context.Context, items []BatchItem, wantRows bool, read func(int, *PipeResult) error) error {
+func (c *Conn) RunBatch(ctx context.Context, items []BatchItem, wantRows bool, blame Blame, read func(int, *PipeResult) error) error {
 	span := c.Trace(ctx, tracing.Pipeline, "", nil)
 	defer span.End("", errEncoderPanicked) //nolint:errcheck // counts only if nothing below has ended it
 	x, err := c.session.Begin(ctx)
@@ -43,7 +33,7 @@ func (c *Conn) RunBatch(ctx context.Context, items []BatchItem, wantRows bool, r
 	p.shelf.skipRows = !wantRows
 	p.adopt(x)
 	defer p.shelf.free()
-	if err := span.End("", p.runBatch(items)); err != nil {
+	if err := span.End("", p.runBatch(items, blame)); err != nil {
 		return err
 	}
 	for i := range items {
@@ -57,9 +47,9 @@ func (c *Conn) RunBatch(ctx context.Context, items []BatchItem, wantRows bool, r
 	return p.shelf.err
 }
 
-func (p *Pipe) runBatch(items []BatchItem) (err error) {
+func (p *Pipe) runBatch(items []BatchItem, blame Blame) (err error) {
 	c := p.c
-	plain, err := p.checkBatch(items)
+	plain, err := p.checkBatch(items, blame)
 	if err != nil || len(items) == 0 {
 		return p.x.Close(err)
 	}
@@ -74,7 +64,7 @@ func (p *Pipe) runBatch(items []BatchItem) (err error) {
 		if wrap && c.session.Err() == nil && c.Status() != session.StatusIdle {
 			p.rollBack()
 		}
-		err = p.batchOutcome(len(items))
+		err = p.batchOutcome(len(items), blame)
 	}()
 	p.closeRetired()
 	if tx := c.heldBegin(); tx != nil {
@@ -113,7 +103,7 @@ func (p *Pipe) addOwn(sql string, done func(error)) {
 
 // checkBatch refuses what can be seen from the texts, and reports whether all
 // of them are plannable.
-func (p *Pipe) checkBatch(items []BatchItem) (plain bool, err error) {
+func (p *Pipe) checkBatch(items []BatchItem, blame Blame) (plain bool, err error) {
 	plain = true
 	for i := range items {
 		t := p.textFor(items[i].SQL)
@@ -121,14 +111,14 @@ func (p *Pipe) checkBatch(items []BatchItem) (plain bool, err error) {
 			err = errTxInBatch
 		}
 		if err != nil {
-			return false, &BatchError{Index: i, Err: session.NotRun(err)}
+			return false, blame(i, session.NotRun(err))
 		}
 		plain = plain && t.info.Kind == sqltext.Plannable
 	}
 	return plain, nil
 }
 
-func (p *Pipe) batchOutcome(size int) error {
+func (p *Pipe) batchOutcome(size int, blame Blame) error {
 	s := &p.shelf
 	switch {
 	case s.failure == nil && s.ends <= size:
@@ -138,6 +128,6 @@ func (p *Pipe) batchOutcome(size int) error {
 	case s.failedKind == PipeSync, errors.Is(s.failure, session.ErrClosed), s.failure == p.send.err: //nolint:errorlint // the very error that stopped the sender
 		return s.failure
 	default:
-		return &BatchError{Index: s.failedAt, Err: s.failure}
+		return blame(s.failedAt, s.failure)
 	}
 }

@@ -1,35 +1,22 @@
 package load
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/pqwire/pqwire/internal/session"
 )
 
-// A LineError is an error about one line of a COPY's input.
-type LineError struct {
-	Line   int64  // from 1, over the whole load
-	Column string // empty if the error is about the line as a whole
-	Err    error
-}
+// A Blame makes the error for a line of a COPY's input, counted from 1 over the
+// whole load. column is empty if the error is about the line as a whole.
+type Blame func(line int64, column string, err error) error
 
-func (e *LineError) Error() string {
-	if e.Column == "" {
-		return fmt.Sprintf("COPY line %d: %v", e.Line, e.Err)
-	}
-	return fmt.Sprintf("COPY line %d, column %q: %v", e.Line, e.Column, e.Err)
-}
-
-func (e *LineError) Unwrap() error { return e.Err }
-
-// Locate wraps a server's error in a LineError if its context names a line of a
+// Locate passes a server's error through blame if its context names a line of a
 // COPY into table. That line is moved on by before, in the context too.
 //
 // The context reads `COPY t, line 3, column c: "value"`. It may be translated,
 // so only its punctuation is relied on.
-func Locate(err error, table string, before int64) error {
+func Locate(err error, table string, before int64, blame Blame) error {
 	e := session.ServerError(err)
 	if e == nil || table == "" {
 		return err
@@ -49,14 +36,15 @@ func Locate(err error, table string, before int64) error {
 	if parseErr != nil {
 		return err
 	}
-	located := &LineError{Line: before + line, Err: err}
+	line += before
+	var column string
 	if rest, ok := strings.CutPrefix(rest, ", "); ok {
 		_, rest, _ = strings.Cut(rest, " ")
-		column, _, _ := strings.Cut(rest, ": ")
-		located.Column = strings.TrimRight(column, " \u00a0")
+		column, _, _ = strings.Cut(rest, ": ")
+		column = strings.TrimRight(column, " \u00a0")
 	}
-	e.Where = e.Where[:from+start] + strconv.FormatInt(located.Line, 10) + e.Where[from+end:]
-	return located
+	e.Where = e.Where[:from+start] + strconv.FormatInt(line, 10) + e.Where[from+end:]
+	return blame(line, column, err)
 }
 
 // afterTable finds COPY's entry in an error's context, below those of any

@@ -170,5 +170,5 @@ func (w *Writer) explain(err error) error {
 	if w.session.Err() != nil { // the error is shared with every later call
 		return err
 	}
-	return Locate(w.c.Annotate(err, w.sent), w.statement.Name, w.linesBefore)
+	return Locate(w.c.Annotate(err, w.sent), w.statement.Name, w.linesBefore, w.blame)
 }

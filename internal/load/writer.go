@@ -33,6 +33,7 @@ type Writer struct {
 	statement sqltext.Copy
 	described []protocol.Column // generated ones included
 	progress  func(bytes, rows int64)
+	blame     Blame
 	yield     func() error   // makeWay, bound once
 	own       *transaction   // nil inside the caller's transaction
 	home      *session.Scope // where the load began
@@ -60,9 +61,9 @@ type Writer struct {
 
 // Open starts a load by the statement sql, which ReadCopy has taken apart. ctx
 // governs the whole load. progress may be nil.
-func Open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Copy, progress func(bytes, rows int64)) (*Writer, error) {
+func Open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Copy, blame Blame, progress func(bytes, rows int64)) (*Writer, error) {
 	span := c.Trace(ctx, tracing.Copy, sql, nil)
-	w, err := open(ctx, c, sql, statement)
+	w, err := open(ctx, c, sql, statement, blame)
 	if err != nil {
 		return nil, span.End("", err)
 	}
@@ -78,7 +79,7 @@ func Tag(rows int64, err error) engine.CommandTag {
 	return engine.CommandTag("COPY " + strconv.FormatInt(rows, 10))
 }
 
-func open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Copy) (*Writer, error) {
+func open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Copy, blame Blame) (*Writer, error) {
 	if statement.Layout != "" {
 		return nil, session.NotRun(fmt.Errorf("option %s: %w", statement.Layout, errLayout))
 	}
@@ -89,7 +90,7 @@ func open(ctx context.Context, c *engine.Conn, sql string, statement sqltext.Cop
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{ctx: ctx, c: c, session: c.Session(), sql: sql, statement: statement, x: x}
+	w := &Writer{ctx: ctx, c: c, session: c.Session(), sql: sql, statement: statement, blame: blame, x: x}
 	w.setMarks(&statement)
 	begin := c.Status() == session.StatusIdle
 	if err := w.describe(begin); err != nil {
@@ -152,7 +153,7 @@ func (w *Writer) write(values []any) error {
 		return w.fail(err)
 	}
 	if err != nil {
-		return w.fail(&LineError{Line: w.linesBefore + w.lines + 1, Column: column, Err: session.MayHaveRun(err)})
+		return w.fail(w.blame(w.linesBefore+w.lines+1, column, session.MayHaveRun(err)))
 	}
 	if binary != w.binary {
 		if err := w.endStretch(false); err != nil {

@@ -138,7 +138,7 @@ func (x *Exchange) lost(reason error) error {
 	err := x.withCause(closedError(reason))
 	// The server's output is ordered: had a statement started, its BindComplete
 	// would have come before the error.
-	if e := ServerError(reason); !x.sentWork.Load() || e != nil && e.evicts() && !x.mayHaveRun.Load() {
+	if e := ServerError(reason); !x.sentWork.Load() || e != nil && evicts(e) && !x.mayHaveRun.Load() {
 		return NotRun(err)
 	}
 	return MayHaveRun(fmt.Errorf("%w; %w", err, ErrOutcomeUnknown))

@@ -167,7 +167,7 @@ func (x *Exchange) account(typ byte, body []byte) error {
 	asked := s.ledger.front()
 	if typ == protocol.TypeErrorResponse {
 		err := ParseError(body)
-		if e := ServerError(err); e == nil || e.endsSession() || asked == noRequest {
+		if e := ServerError(err); e == nil || endsSession(e) || asked == noRequest {
 			return x.lost(err)
 		}
 	}

@@ -208,7 +208,7 @@ func (x *Exchange) explainWriteError(err error) error {
 			x.mayHaveRun.Store(true)
 		}
 		if typ == protocol.TypeErrorResponse {
-			if e := ServerError(ParseError(body)); e != nil && e.endsSession() {
+			if e := ServerError(ParseError(body)); e != nil && endsSession(e) {
 				return e
 			}
 		}

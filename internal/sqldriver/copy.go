@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 
+	pgcopy "github.com/pqwire/pqwire/copy"
 	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/load"
 	"github.com/pqwire/pqwire/internal/session"
@@ -44,6 +45,10 @@ func (c loadContext) Err() error {
 	return err
 }
 
+func blameLine(line int64, column string, err error) error {
+	return &pgcopy.LineError{Line: line, Column: column, Err: err}
+}
+
 // prepareCopy returns nothing if query is not one COPY from or to the client.
 func (c *Conn) prepareCopy(ctx context.Context, query string) (driver.Stmt, error) {
 	escapes := c.engine.Session().Parameter("standard_conforming_strings") == "off"
@@ -63,7 +68,7 @@ func (c *Conn) prepareCopy(ctx context.Context, query string) (driver.Stmt, erro
 	s := &copyStmt{c: c, stop: stop}
 	defer s.follow(ctx)()
 	var err error
-	if s.writer, err = load.Open(loadContext{life}, c.engine, query, statement, nil); err != nil {
+	if s.writer, err = load.Open(loadContext{life}, c.engine, query, statement, blameLine, nil); err != nil {
 		stop(nil)
 		return nil, err
 	}

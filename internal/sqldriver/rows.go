@@ -67,14 +67,14 @@ func (r *rows) ColumnTypeDatabaseTypeName(i int) string {
 
 func (r *rows) ColumnTypeLength(i int) (int64, bool) {
 	column := r.rows.Columns()[i]
-	return types.Length(column.TypeOID, column.TypeModifier)
+	return columnLength(column.TypeOID, column.TypeModifier)
 }
 
 func (r *rows) ColumnTypePrecisionScale(i int) (precision, scale int64, ok bool) {
 	column := r.rows.Columns()[i]
-	return types.Precision(column.TypeOID, column.TypeModifier)
+	return columnPrecision(column.TypeOID, column.TypeModifier)
 }
 
 func (r *rows) ColumnTypeScanType(i int) reflect.Type {
-	return types.ScanType(r.rows.Columns()[i].TypeOID)
+	return scanType(r.rows.Columns()[i].TypeOID)
 }
