@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"go/types"
 	"path"
+	"slices"
 	"strings"
 )
 
 // features lists what pkg exports, in a form that changes only if a program could break.
-func features(pkg *types.Package) (lines []string) {
-	prefix := path.Base(module) + strings.TrimPrefix(pkg.Path(), module) + ": "
-	add := func(format string, args ...any) { lines = append(lines, prefix+fmt.Sprintf(format, args...)) }
-	p := printer{pkg}
+func features(pkg *types.Package) []string {
+	l := &lister{pkg: pkg}
+	l.add("package %s", pkg.Name())
 	for _, name := range pkg.Scope().Names() {
 		object := pkg.Scope().Lookup(name)
 		if !object.Exported() {
@@ -19,98 +19,110 @@ func features(pkg *types.Package) (lines []string) {
 		}
 		switch object := object.(type) {
 		case *types.Const:
-			add("const %s %s = %s", name, p.typ(object.Type()), object.Val().ExactString())
+			l.add("const %s %s = %s", name, l.typ(object.Type()), object.Val().ExactString())
 		case *types.Var:
-			add("var %s %s", name, p.typ(object.Type()))
+			l.add("var %s %s", name, l.typ(object.Type()))
 		case *types.Func:
-			add("func %s%s", name, p.signature(object.Signature()))
+			l.add("func %s%s", name, l.signature(object.Signature()))
 		case *types.TypeName:
-			p.typeFeatures(object, add)
+			l.typeName(object)
 		}
 	}
-	return lines
+	for i := 0; i < len(l.hidden); i++ { // which grows meanwhile
+		l.definition(l.hidden[i])
+	}
+	return l.lines
 }
 
-type printer struct{ pkg *types.Package }
-
-func (p printer) typ(t types.Type) string {
-	if signature, ok := t.(*types.Signature); ok {
-		return "func" + p.signature(signature)
-	}
-	return types.TypeString(t, func(other *types.Package) string {
-		if other == p.pkg {
-			return ""
-		}
-		return other.Name()
-	})
+// A lister gathers the lines of one package.
+type lister struct {
+	pkg   *types.Package
+	lines []string
+	// hidden are the unexported and internal types that the API leads to. A program
+	// cannot name them, but can use their fields and methods.
+	hidden []*types.Named
 }
 
-// signature leaves out the names of parameters, which are free to change.
-func (p printer) signature(s *types.Signature) string {
-	list := func(tuple *types.Tuple, variadic bool) string {
-		var parts []string
-		for v := range tuple.Variables() {
-			parts = append(parts, p.typ(v.Type()))
-		}
-		if last := len(parts) - 1; variadic {
-			parts[last] = "..." + strings.TrimPrefix(parts[last], "[]")
-		}
-		return "(" + strings.Join(parts, ", ") + ")"
-	}
-	results := list(s.Results(), false)
-	if s.Results().Len() < 2 {
-		results = results[1 : len(results)-1]
-	}
-	return strings.TrimSpace(p.typeParams(s.TypeParams()) + list(s.Params(), s.Variadic()) + " " + results)
+func (l *lister) add(format string, args ...any) {
+	l.lines = append(l.lines, shorten(l.pkg.Path())+": "+fmt.Sprintf(format, args...))
 }
 
-func (p printer) typeParams(params *types.TypeParamList) string {
-	if params.Len() == 0 {
-		return ""
+func shorten(importPath string) string {
+	if rest, ok := strings.CutPrefix(importPath, module); ok {
+		return path.Base(module) + rest
 	}
-	var parts []string
-	for param := range params.TypeParams() {
-		parts = append(parts, param.Obj().Name()+" "+p.typ(param.Constraint()))
-	}
-	return "[" + strings.Join(parts, ", ") + "]"
+	return importPath
 }
 
-func (p printer) typeFeatures(object *types.TypeName, add func(string, ...any)) {
-	name, t := object.Name(), types.Unalias(object.Type())
-	named, _ := t.(*types.Named)
-	// An alias of an internal type is the only place where that type is listed.
-	if object.IsAlias() && (named == nil || named.Obj().Pkg() == nil || !isInternal(named.Obj().Pkg().Path())) {
-		add("type %s = %s", name, p.typ(t))
-		return
+func (l *lister) typeName(object *types.TypeName) {
+	switch t := object.Type().(type) {
+	case *types.Alias:
+		l.add("type %s%s = %s", object.Name(), l.typeParams(t.TypeParams()), l.typ(t.Rhs()))
+	case *types.Named:
+		l.definition(t)
 	}
-	head := name + p.typeParams(named.TypeParams())
+}
+
+func (l *lister) definition(t *types.Named) {
+	name := l.name(t)
+	head := name + l.typeParams(t.TypeParams())
 	switch underlying := t.Underlying().(type) {
+	case *types.Struct:
+		l.add("type %s struct", head)
+		l.fields(name, t, underlying)
 	case *types.Interface:
 		// On one line, since a further method breaks those who implement it.
-		var methods []string
-		for method := range underlying.Methods() {
-			methods = append(methods, method.Name()+p.signature(method.Signature()))
-		}
-		add("type %s interface{ %s }", head, strings.Join(methods, "; "))
+		l.add("type %s %s", head, l.typ(underlying))
 		return
-	case *types.Struct:
-		add("type %s struct", head)
-		for field := range underlying.Fields() {
-			if field.Exported() {
-				add("field %s.%s %s", name, field.Name(), p.typ(field.Type()))
-			}
-		}
 	default:
-		add("type %s %s", head, p.typ(underlying))
+		l.add("type %s %s", head, l.typ(underlying))
 	}
 	onValue := types.NewMethodSet(t)
 	for method := range types.NewMethodSet(types.NewPointer(t)).Methods() {
-		f, receiver := method.Obj().(*types.Func), "*"+name
+		f := method.Obj().(*types.Func)
+		if !f.Exported() {
+			continue
+		}
+		receiver := "*" + name
 		if onValue.Lookup(f.Pkg(), f.Name()) != nil {
 			receiver = name
 		}
-		if f.Exported() {
-			add("method (%s) %s%s", receiver, f.Name(), p.signature(f.Signature()))
+		l.add("method (%s) %s%s", receiver, f.Name(), l.signature(f.Signature()))
+	}
+}
+
+// fields lists those that a selector reaches, promoted ones too, with their tags.
+func (l *lister) fields(name string, t types.Type, s *types.Struct) {
+	if types.Comparable(t) && !usedByPointer(t) {
+		l.add("comparable %s", name)
+	}
+	var seen []*types.Struct
+	var walk func(s *types.Struct, kind string)
+	walk = func(s *types.Struct, kind string) {
+		if slices.Contains(seen, s) {
+			return
+		}
+		seen = append(seen, s)
+		for i := range s.NumFields() {
+			field := s.Field(i)
+			if found, _, _ := types.LookupFieldOrMethod(t, true, nil, field.Name()); field.Exported() && found == field {
+				l.add("%s %s.%s %s", kind, name, field.Name(), strings.TrimSpace(l.typ(field.Type())+" "+s.Tag(i)))
+			}
+			inner := field.Type()
+			if pointer, ok := inner.(*types.Pointer); ok {
+				inner = pointer.Elem()
+			}
+			if inner, ok := inner.Underlying().(*types.Struct); ok && field.Embedded() {
+				walk(inner, "promoted")
+			}
 		}
 	}
+	walk(s, "field")
+}
+
+// usedByPointer reports whether t is a handle: a struct with no exported field,
+// all of whose methods need a pointer. Its insides are free to change.
+func usedByPointer(t types.Type) bool {
+	fields := slices.Collect(t.Underlying().(*types.Struct).Fields())
+	return !slices.ContainsFunc(fields, (*types.Var).Exported) && types.NewMethodSet(t).Len() == 0
 }
