@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/pqwire/pqwire/internal/literal"
 	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/types"
 )
@@ -113,8 +114,6 @@ func sliceArgument(arg any) any {
 	return arg
 }
 
-const maxDimensions = 6 // the server's limit
-
 var errRagged = errors.New("the slices of a multidimensional array must be equally long")
 
 type arrayWriter struct {
@@ -152,8 +151,8 @@ func (w *arrayWriter) list(list reflect.Value, depth int) error {
 		w.lengths = append(w.lengths, list.Len())
 	}
 	switch {
-	case depth >= maxDimensions:
-		return fmt.Errorf("an array has at most %d dimensions", maxDimensions)
+	case depth >= literal.MaxDimensions:
+		return fmt.Errorf("an array has at most %d dimensions", literal.MaxDimensions)
 	case w.lengths[depth] != list.Len(), w.rank != 0 && depth >= w.rank:
 		return errRagged
 	}

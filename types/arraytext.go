@@ -2,13 +2,13 @@ package types
 
 import (
 	"bytes"
-	"math"
 	"slices"
 	"strconv"
+
+	"github.com/pqwire/pqwire/internal/literal"
 )
 
-// maxDimensions is the server's limit.
-const maxDimensions = 6
+const maxDimensions = literal.MaxDimensions
 
 // flatArray is an array's text taken apart. A NULL element is nil.
 type flatArray struct {
@@ -30,68 +30,27 @@ func arraySpecials(elem OID) string {
 	return "{},"
 }
 
-func isNullWord(text []byte) bool { return len(text) == 4 && bytes.EqualFold(text, []byte("NULL")) }
-
 func quoteElement(dst []byte, start int, elem OID) []byte {
-	if isNullWord(dst[start:]) {
+	if literal.IsNullWord(dst[start:]) {
 		return forceQuotes(dst, start, 0)
 	}
 	return quoteTail(dst, start, arraySpecials(elem))
 }
 
-func parseArray(text []byte, elem OID) (a flatArray, ok bool) {
-	c := cursor{rest: text}
-	var declared []Dimension
-	for len(declared) < maxDimensions && c.skip('[') {
-		lower := c.sign() * c.digits(1, 10)
-		c.expect(':')
-		upper := c.sign() * c.digits(1, 10)
-		c.expect(']')
-		if lower < math.MinInt32 || upper > math.MaxInt32 || upper < lower || upper-lower >= math.MaxInt32 {
-			return a, false
-		}
-		declared = append(declared, Dimension{Len: int(upper - lower + 1), Lower: int(lower)})
+func parseArray(text []byte, elem OID) (flatArray, bool) {
+	syntax := literal.ArraySyntax{Delimiter: ","}
+	if elem == BoxOID {
+		syntax.Delimiter = ";"
 	}
-	if declared != nil {
-		c.expect('=')
-	} else if string(text) == "{}" {
-		return a, true
+	parsed, ok := syntax.Parse(text)
+	if !ok || parsed.Rank == 0 {
+		return flatArray{}, ok
 	}
-	rank := len(c.rest) - len(bytes.TrimLeft(c.rest, "{"))
-	if rank == 0 || rank > maxDimensions || (declared != nil && len(declared) != rank) {
-		return a, false
+	dims := make([]Dimension, parsed.Rank)
+	for i := range dims {
+		dims[i] = Dimension{Len: parsed.Lengths[i], Lower: parsed.Lowers[i]}
 	}
-	if a.dims = declared; declared == nil {
-		a.dims = make([]Dimension, rank)
-	}
-	a.elements = make([][]byte, 0, min(bytes.Count(text, []byte{delimiter(elem)})+1, 1024))
-	a.parseLevel(&c, 0, elem)
-	return a, c.complete()
-}
-
-func (a *flatArray) parseLevel(c *cursor, level int, elem OID) {
-	c.expect('{')
-	n := 0
-	for more := true; more; more = c.skip(delimiter(elem)) {
-		if n++; level+1 < len(a.dims) {
-			a.parseLevel(c, level+1, elem)
-			continue
-		}
-		text, quoted := c.item(arraySpecials(elem), false)
-		if !quoted && len(text) == 0 {
-			c.fail()
-		}
-		if !quoted && isNullWord(text) {
-			text = nil
-		}
-		a.elements = append(a.elements, text)
-	}
-	c.expect('}')
-	if a.dims[level].Len == 0 {
-		a.dims[level] = Dimension{Len: n, Lower: 1}
-	} else if a.dims[level].Len != n {
-		c.fail()
-	}
+	return flatArray{parsed.Elements, dims}, true
 }
 
 // looksLikeBoxes is for an array whose type is not known. A text[] can have the

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/pqwire/pqwire/internal/literal"
 )
 
 // The syntax that arrays, ranges and composites share: items that may be quoted.
@@ -48,33 +50,22 @@ func forceQuotes(dst []byte, start, escapes int) []byte {
 	return dst
 }
 
-// item takes a quoted item, or a bare one that ends before one of stops. It
-// takes what the server prints, not all that the server reads. Ranges and
-// composites write a quote inside quotes as two.
-func (c *cursor) item(stops string, doubled bool) (text []byte, quoted bool) {
-	if !c.skip('"') {
-		text = c.until(stops)
-		if bytes.ContainsAny(text, `"\`+whitespace) {
+// field takes an item of a range or composite: a quoted one, or a bare one that
+// ends before one of stops and is nil if empty. It takes what the server prints,
+// not all that the server reads.
+func (c *cursor) field(stops string) []byte {
+	if c.peek() == '"' {
+		text, rest, ok := literal.CutQuoted(c.rest, true)
+		if c.rest = rest; !ok {
 			c.fail()
 		}
-		return text, false
+		return text
 	}
-	// until leaves no spare capacity, so the first append copies.
-	text = c.until(`"\`)
-	for !c.failed {
-		if c.uint8() == '"' && (!doubled || c.peek() != '"') {
-			break
-		}
-		text = append(text, c.uint8())
-		text = append(text, c.until(`"\`)...)
+	text := c.until(stops)
+	if bytes.ContainsAny(text, `"\`+whitespace) {
+		c.fail()
 	}
-	return text, true
-}
-
-// field takes an item of a range or composite, which is nil if it is absent.
-func (c *cursor) field(stops string) []byte {
-	text, quoted := c.item(stops, true)
-	if len(text) == 0 && !quoted {
+	if len(text) == 0 {
 		return nil
 	}
 	return text

@@ -1,6 +1,7 @@
 package hstore
 
 import (
+	"bytes"
 	"database/sql"
 	"database/sql/driver"
 	"encoding/binary"
@@ -10,6 +11,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/pqwire/pqwire/internal/literal"
 )
 
 // Hstore is an hstore value. A nil Map is NULL.
@@ -22,25 +25,25 @@ var errSyntax = errors.New("hstore: the text is not an hstore")
 // Scan implements [sql.Scanner]. It gives h a new Map, and on an error leaves h
 // alone.
 func (h *Hstore) Scan(value any) error {
-	var text string
+	var text []byte
 	switch value := value.(type) {
 	case nil:
 		h.Map = nil
 		return nil
 	case []byte:
-		text = string(value)
-	case string:
 		text = value
+	case string:
+		text = []byte(value)
 	default:
 		return fmt.Errorf("hstore: a %T is not an hstore", value)
 	}
 	pairs := map[string]sql.NullString{}
-	for text = skipSpace(text); text != ""; {
+	for text = skipSpace(text); len(text) > 0; {
 		key, rest, keyOK := cutItem(text)
-		rest, arrow := strings.CutPrefix(rest, "=>")
+		rest, arrow := bytes.CutPrefix(rest, []byte("=>"))
 		item, rest, itemOK := cutItem(skipSpace(rest))
-		rest, comma := strings.CutPrefix(rest, ",")
-		if !keyOK || !key.Valid || !arrow || !itemOK || !comma && rest != "" {
+		rest, comma := bytes.CutPrefix(rest, []byte(","))
+		if !keyOK || !key.Valid || !arrow || !itemOK || !comma && len(rest) > 0 {
 			return errSyntax
 		}
 		pairs[key.String], text = item, skipSpace(rest)
@@ -49,27 +52,15 @@ func (h *Hstore) Scan(value any) error {
 	return nil
 }
 
-func skipSpace(text string) string { return strings.TrimLeft(text, " \t\r\n") }
+func skipSpace(text []byte) []byte { return bytes.TrimLeft(text, " \t\r\n") }
 
 // cutItem reads NULL or a quoted string, which is all that the server prints.
-func cutItem(text string) (item sql.NullString, rest string, ok bool) {
-	if rest, null := strings.CutPrefix(text, "NULL"); null {
+func cutItem(text []byte) (item sql.NullString, rest []byte, ok bool) {
+	if rest, null := bytes.CutPrefix(text, []byte("NULL")); null {
 		return item, skipSpace(rest), true
 	}
-	if !strings.HasPrefix(text, `"`) {
-		return item, "", false
-	}
-	var b strings.Builder
-	for i := 1; i < len(text); i++ {
-		if text[i] == '"' {
-			return sql.NullString{String: b.String(), Valid: true}, skipSpace(text[i+1:]), true
-		}
-		if text[i] == '\\' && i+1 < len(text) {
-			i++
-		}
-		b.WriteByte(text[i])
-	}
-	return item, "", false
+	quoted, rest, ok := literal.CutQuoted(text, false)
+	return sql.NullString{String: string(quoted), Valid: ok}, skipSpace(rest), ok
 }
 
 var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
