@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+
+	"github.com/pqwire/pqwire/internal/pace"
 )
 
 // alpn is the application protocol that PostgreSQL 17 and later answer to.
@@ -19,7 +21,7 @@ var ErrNoTLS = errors.New("the server does not offer TLS")
 // Link is an open stream to a server, ready for the first packet.
 type Link struct {
 	Conn   net.Conn             // what to read and write
-	Socket net.Conn             // what lies under TLS; Conn itself without TLS
+	Socket net.Conn             // what was dialled, to close or inspect but not to read
 	TLS    *tls.ConnectionState // nil without TLS
 
 	settings *Settings
@@ -121,7 +123,7 @@ func (l *Link) open(ctx context.Context, wantTLS, optional bool, login func(*Lin
 	if err != nil {
 		return err
 	}
-	l.Conn, l.Socket = socket, socket
+	l.Conn, l.Socket = pace.Wrap(socket, l.settings.BusyWait), socket
 	// Closing interrupts any net.Conn; a tunnel's may not support deadlines.
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	if wantTLS {
@@ -167,7 +169,7 @@ func (l *Link) handshake(ctx context.Context) (err error) {
 		l.cert = certUse{requested: true, sent: cert != nil && len(cert.Certificate) > 0}
 		return cert, err
 	}
-	stream := tls.Client(l.Socket, config)
+	stream := tls.Client(l.Conn, config)
 	if err = stream.Handshake(); err != nil { // open closes the socket when the context ends
 		if s.Direct && !errors.As(err, new(verifyError)) {
 			return fmt.Errorf("%w (sslnegotiation=direct needs PostgreSQL 17 or later with TLS on)", err)

@@ -50,6 +50,7 @@ type Settings struct {
 	KeepAliveCount    int
 	UserTimeout       time.Duration
 	RequirePeer       string
+	BusyWait          time.Duration // as [pace.Wrap] takes it
 
 	Mode        string
 	Direct      bool

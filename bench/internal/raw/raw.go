@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pqwire/pqwire/internal/pace"
 	"github.com/pqwire/pqwire/protocol"
 )
 
@@ -26,7 +27,19 @@ type Conn struct {
 
 // Connect logs in. pgx does that part because it can give up its socket.
 func Connect(ctx context.Context, dsn string) (*Conn, error) {
-	pg, err := pgconn.Connect(ctx, dsn)
+	config, err := pgconn.ParseConfig(dsn)
+	if err != nil {
+		return nil, err
+	}
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return pace.Wrap(socket, 0), nil // or it would be no floor for pqwire
+	}
+	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,133 @@
+package pace
+
+import (
+	"io"
+	"net"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// pair connects a paced client to a server. The deadline turns a hang into a failure.
+func pair(t *testing.T, spinLimit time.Duration) (*socket, net.Conn) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	server, err := listener.Accept()
+	require.NoError(t, err)
+	t.Cleanup(func() { _, _ = client.Close(), server.Close() })
+	require.NoError(t, client.SetDeadline(time.Now().Add(time.Minute)))
+	return Wrap(client, spinLimit).(*socket), server
+}
+
+func send(t *testing.T, to net.Conn, text string) {
+	t.Helper()
+	_, err := io.WriteString(to, text)
+	assert.NoError(t, err)
+}
+
+func expect(t *testing.T, from net.Conn, text string) {
+	t.Helper()
+	buf := make([]byte, 100)
+	n, err := io.ReadAtLeast(from, buf, len(text))
+	require.NoError(t, err)
+	require.Equal(t, text, string(buf[:n]))
+}
+
+// gathering returns a client whose low-water mark is raised.
+func gathering(t *testing.T) (*socket, net.Conn) {
+	t.Helper()
+	client, server := pair(t, -1)
+	for range streamAfter + 1 {
+		require.False(t, client.raised)
+		send(t, server, "row")
+		expect(t, client, "row")
+	}
+	require.True(t, client.raised)
+	return client, server
+}
+
+// later runs f when the reader has most likely given up gathering. The tests hold
+// either way, but only then can they catch a mark that was left raised.
+func later(t *testing.T, f func()) {
+	done := make(chan struct{})
+	time.AfterFunc(40*gatherWait, func() { f(); close(done) })
+	t.Cleanup(func() { <-done })
+}
+
+func TestTheLateEndOfAStreamArrives(t *testing.T) {
+	client, server := gathering(t)
+	later(t, func() { send(t, server, "end") })
+	expect(t, client, "end")
+}
+
+func TestAStreamReadInSmallPiecesLosesNothing(t *testing.T) {
+	client, server := gathering(t)
+	send(t, server, "ab")
+	later(t, func() { send(t, server, "c") })
+	for _, want := range []byte("abc") {
+		var got [1]byte
+		_, err := client.Read(got[:])
+		require.NoError(t, err)
+		require.Equal(t, want, got[0])
+	}
+}
+
+func TestTheReplyAfterAStreamIsNotGathered(t *testing.T) {
+	client, server := gathering(t)
+	send(t, client, "query")
+	send(t, server, "reply")
+	expect(t, client, "reply")
+	assert.False(t, client.raised)
+}
+
+func TestAStreamEndsLikeAnySocket(t *testing.T) {
+	for want, end := range map[error]func(client, server net.Conn) error{
+		io.EOF:                 func(_, server net.Conn) error { return server.Close() },
+		net.ErrClosed:          func(client, _ net.Conn) error { return client.Close() },
+		os.ErrDeadlineExceeded: func(client, _ net.Conn) error { return client.SetReadDeadline(time.Now()) },
+	} {
+		client, server := gathering(t)
+		later(t, func() { assert.NoError(t, end(client, server)) })
+		_, err := client.Read(make([]byte, 100))
+		assert.ErrorIs(t, err, want)
+	}
+}
+
+func TestABusyWaitGivesWayToASleep(t *testing.T) {
+	client, server := pair(t, 0)
+	client.spinLimit, client.spinner.quick, client.spinner.credit = defaultSpinLimit, true, 1
+	send(t, client, "parse")
+	send(t, client, "sync")
+	require.NoError(t, client.SetReadDeadline(time.Now().Add(40*defaultSpinLimit)))
+	_, err := client.Read(make([]byte, 1))
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	assert.Equal(t, 1+lostSpin, client.spinner.credit)
+
+	require.NoError(t, client.SetReadDeadline(time.Now().Add(time.Minute)))
+	send(t, server, "reply")
+	expect(t, client, "reply")
+}
+
+func TestABusyWaitEndsWithTheReply(t *testing.T) {
+	client, server := pair(t, 0)
+	client.spinLimit, client.spinner.quick, client.spinner.credit = time.Minute, true, 1
+	send(t, client, "parse")
+	send(t, client, "sync")
+	later(t, func() { send(t, server, "reply") })
+	expect(t, client, "reply")
+	assert.Equal(t, 1+wonSpin, client.spinner.credit)
+}
+
+func TestOtherConnectionsAreLeftAlone(t *testing.T) {
+	client, server := net.Pipe()
+	defer client.Close()
+	defer server.Close()
+	assert.Same(t, client, Wrap(client, 0))
+}
