@@ -50,7 +50,7 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 			return nil
 		}
 	case *string:
-		if (oid == TextOID || oid == VarcharOID) && s.utf8 && src != nil && d != nil && utf8.Valid(src) {
+		if s.isPlainText(oid, src) && d != nil {
 			*d = string(src)
 			return nil
 		}
@@ -65,11 +65,9 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 			return nil
 		}
 	case *time.Time:
-		if oid == TimestamptzOID && format == Binary && len(src) == 8 && s.zone.loc != nil && d != nil {
-			if n := int64(binary.BigEndian.Uint64(src)); n != math.MaxInt64 && n != math.MinInt64 {
-				*d = time.Unix(epochUnix+n/1e6, n%1e6*1000).In(s.zone.loc)
-				return nil
-			}
+		if t, ok := s.quickTime(oid, format, src); ok && d != nil {
+			*d = t
+			return nil
 		}
 	}
 	if err := s.decode(oid, format, src, dest, 0); err != nil {
@@ -78,12 +76,30 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 	return nil
 }
 
+// quickInt is small enough to be inlined.
 func quickInt(oid OID, format Format, src []byte) (int64, bool) {
-	if !isInteger(oid) {
-		return 0, false
+	if format == Binary {
+		if oid == Int4OID && len(src) == 4 {
+			return int64(int32(binary.BigEndian.Uint32(src))), true
+		}
+		if oid == Int8OID && len(src) == 8 {
+			return int64(binary.BigEndian.Uint64(src)), true
+		}
 	}
-	n, err := readInt(oid, format, src)
-	return n, err == nil
+	return 0, false
+}
+
+func (s *Settings) isPlainText(oid OID, src []byte) bool {
+	return (oid == TextOID || oid == VarcharOID) && s.utf8 && src != nil && utf8.Valid(src)
+}
+
+func (s *Settings) quickTime(oid OID, format Format, src []byte) (time.Time, bool) {
+	if oid == TimestamptzOID && format == Binary && len(src) == 8 && s.zone.loc != nil {
+		if n := int64(binary.BigEndian.Uint64(src)); n != math.MaxInt64 && n != math.MinInt64 {
+			return time.Unix(epochUnix+n/1e6, n%1e6*1000).In(s.zone.loc), true
+		}
+	}
+	return time.Time{}, false
 }
 
 var errDestination = errors.New("the destination must be a pointer that is not nil")
@@ -202,6 +218,29 @@ func (s *Settings) decodeString(oid OID, format Format, src []byte) (text string
 func (s *Settings) Value(oid OID, format Format, src []byte) (driver.Value, error) {
 	if src == nil {
 		return nil, nil
+	}
+	// As in Decode, the everyday types skip the general path.
+	switch oid {
+	case Int4OID, Int8OID:
+		if n, ok := quickInt(oid, format, src); ok {
+			return n, nil
+		}
+	case TextOID, VarcharOID:
+		if s.isPlainText(oid, src) {
+			return string(src), nil
+		}
+	case Float8OID:
+		if format == Binary && len(src) == 8 {
+			return math.Float64frombits(binary.BigEndian.Uint64(src)), nil
+		}
+	case BoolOID:
+		if format == Binary && len(src) == 1 && src[0] <= 1 {
+			return src[0] == 1, nil
+		}
+	case TimestamptzOID:
+		if t, ok := s.quickTime(oid, format, src); ok {
+			return t, nil
+		}
 	}
 	v, err := s.value(oid, format, src, false)
 	if err != nil {

@@ -67,7 +67,10 @@ func (r *Rows) Next() bool {
 		if err = row.Decode(body); err != nil {
 			err = res.x.Malformed(err)
 		}
-		r.record.Values, r.current = row.Values, err == nil
+		if len(row.Values) != len(r.record.Values) { // else it is the same slice
+			r.record.Values = row.Values
+		}
+		r.current = err == nil
 	}
 	r.pause(err, r.current)
 	return r.current
