@@ -30,7 +30,7 @@ type Config struct {
 	HealthCheckPeriod time.Duration
 
 	// Share pipelines single statements from many goroutines over the same
-	// connections whenever none is idle. Each still has its own transaction. A
+	// connections whenever all are in use. Each still has its own transaction. A
 	// shared statement must not leave state in its session through a function,
 	// nor wait for a lock whose holder is waiting for this pool. See docs/pool.md.
 	Share bool
@@ -38,6 +38,9 @@ type Config struct {
 	// BeforeConnect may change the settings of each new connection. It gets a copy.
 	BeforeConnect func(context.Context, *conn.Config) error
 	// AfterConnect sets each new connection up. An error closes it.
+	//
+	// Either hook may run on many goroutines at once, and has to return when its
+	// context ends. Its error, or its panic, fails the call that needed the connection.
 	AfterConnect func(context.Context, *conn.Conn) error
 }
 

@@ -6,23 +6,25 @@ import (
 	"time"
 )
 
-// pingTimeout is how long an idle connection has to answer a health check.
-const pingTimeout = 5 * time.Second
+// checkTimeout is how long a connection has to answer a question of the pool's
+// own, which no caller's deadline bounds.
+const checkTimeout = 5 * time.Second
 
 func (p *Pool) keepHealthy() {
-	p.refill()
-	if p.config.HealthCheckPeriod < 0 {
-		return
+	var due <-chan time.Time
+	if period := p.config.HealthCheckPeriod; period > 0 {
+		ticker := time.NewTicker(period)
+		defer ticker.Stop()
+		due = ticker.C
 	}
-	ticker := time.NewTicker(p.config.HealthCheckPeriod)
-	defer ticker.Stop()
 	for {
+		p.refill()
 		select {
 		case <-p.life.Done():
 			return
-		case <-ticker.C:
+		case <-p.shrunk:
+		case <-due:
 			p.checkIdle()
-			p.refill()
 		}
 	}
 }
@@ -35,7 +37,7 @@ func (p *Pool) checkIdle() {
 		switch {
 		case l.Value().expired(), surplus > 0 && p.config.MaxIdleTime > 0 && unused > p.config.MaxIdleTime:
 			surplus--
-			l.Destroy()
+			p.discard(l)
 		case unused < p.config.HealthCheckPeriod: // its last user has checked it
 			l.ReleaseUnused()
 		default:
@@ -46,18 +48,28 @@ func (p *Pool) checkIdle() {
 }
 
 func (p *Pool) ping(l lease) {
-	ctx, cancel := context.WithTimeout(p.life, pingTimeout)
-	defer cancel()
-	if m := l.Value(); m.conn.Ping(ctx) == nil && m.engine().Revalidate(ctx) {
+	m := l.Value()
+	if p.check(func(ctx context.Context) bool { return m.conn.Ping(ctx) == nil && m.engine().Revalidate(ctx) }) {
 		l.ReleaseUnused()
 	} else {
-		l.Destroy()
+		p.discard(l)
 	}
+}
+
+// check reports whether a connection passes test, in time and without a panic.
+func (p *Pool) check(test func(context.Context) bool) (passed bool) {
+	ctx, cancel := context.WithTimeout(p.life, p.checkTimeout)
+	defer cancel()
+	_ = contain(func() error {
+		passed = test(ctx) && ctx.Err() == nil
+		return nil
+	})
+	return passed
 }
 
 // refill opens connections up to MinConns. After a failure, the next check tries again.
 func (p *Pool) refill() {
-	for int(p.members.Stat().TotalResources()) < p.config.MinConns {
+	for p.life.Err() == nil && int(p.members.Stat().TotalResources()) < p.config.MinConns {
 		if p.members.CreateResource(p.life) != nil {
 			return
 		}

@@ -16,9 +16,22 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func open(t testing.TB, dsn string, config pool.Config) *pool.Pool {
 	t.Helper()
-	p, err := pool.New(t.Context(), dsn, config)
+	return openConfig(t, parse(t, dsn), config)
+}
+
+func parse(t testing.TB, dsn string) *conn.Config {
+	t.Helper()
+	config, err := conn.ParseConfig(dsn)
+	require.NoError(t, err)
+	return config
+}
+
+func openConfig(t testing.TB, connConfig *conn.Config, config pool.Config) *pool.Pool {
+	t.Helper()
+	p, err := pool.ConnectConfig(t.Context(), connConfig, config)
 	require.NoError(t, err)
 	t.Cleanup(func() { p.Close() })
+	p.SetLeastSlow(time.Hour) // or a stall of the machine would decide what is shared
 	return p
 }
 

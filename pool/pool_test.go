@@ -27,6 +27,8 @@ func TestNewReportsMistakesAtOnce(t *testing.T) {
 	require.ErrorContains(t, err, "28P01")
 	_, err = pool.New(t.Context(), pgtest.DSN(t), pool.Config{MaxConns: 1, MinConns: 2})
 	require.ErrorContains(t, err, "MinConns")
+	_, err = pool.ConnectConfig(t.Context(), nil, pool.Config{})
+	require.ErrorContains(t, err, "nil")
 }
 
 func TestPoolStaysWithinMaxConns(t *testing.T) {

@@ -16,7 +16,7 @@ func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.Comm
 	if answered {
 		return conn.CommandTag(shared.tag), shared.err
 	}
-	m, err = p.attempt(ctx, m, func(m *member) (err error) {
+	m, err = p.attempt(ctx, m, sql, func(m *member) (err error) {
 		tag, err = m.conn.Exec(ctx, sql, args...)
 		return err
 	})
@@ -27,14 +27,14 @@ func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.Comm
 }
 
 // Query is [conn.Conn.Query] on some connection, which it keeps until the rows
-// are read to their end or closed.
+// are read to their end or closed, even if ctx ends first.
 func (p *Pool) Query(ctx context.Context, sql string, args ...any) (rows *conn.Rows, err error) {
 	var shared answer
 	m, args, answered := p.route(ctx, sql, args, engine.WantRows, &shared)
 	if answered {
 		return (*conn.Rows)(shared.rows), shared.err
 	}
-	m, err = p.attempt(ctx, m, func(m *member) (err error) {
+	m, err = p.attempt(ctx, m, sql, func(m *member) (err error) {
 		rows, err = m.conn.Query(ctx, sql, args...)
 		return err
 	})
@@ -61,7 +61,7 @@ func (p *Pool) queryRow(ctx context.Context, into *conn.Row, sql string, args []
 		row.Fail(shared.err)
 		return
 	}
-	m, err := p.attempt(ctx, m, func(m *member) error {
+	m, err := p.attempt(ctx, m, sql, func(m *member) error {
 		m.engine().QueryRow(ctx, row, engine.Request{SQL: sql}, args)
 		return row.Err()
 	})
@@ -72,7 +72,7 @@ func (p *Pool) queryRow(ctx context.Context, into *conn.Row, sql string, args []
 
 // Ping checks that the server answers.
 func (p *Pool) Ping(ctx context.Context) error {
-	m, err := p.attempt(ctx, nil, func(m *member) error { return m.conn.Ping(ctx) })
+	m, err := p.attempt(ctx, nil, "", func(m *member) error { return m.conn.Ping(ctx) })
 	if err == nil {
 		m.release()
 	}
@@ -84,7 +84,7 @@ func (p *Pool) Begin(ctx context.Context) (*conn.Tx, error) { return p.BeginTx(c
 
 // BeginTx is Begin with options.
 func (p *Pool) BeginTx(ctx context.Context, options conn.TxOptions) (tx *conn.Tx, err error) {
-	m, err := p.attempt(ctx, nil, func(m *member) (err error) {
+	m, err := p.attempt(ctx, nil, "", func(m *member) (err error) {
 		tx, err = m.conn.BeginTx(ctx, options)
 		return err
 	})

@@ -12,7 +12,7 @@ import (
 	"github.com/pqwire/pqwire/internal/valuer"
 )
 
-// A request is a statement whose caller found no idle connection.
+// A request is a statement whose caller found every connection in use.
 type request struct {
 	call  engine.Call
 	state atomic.Int32
@@ -55,20 +55,22 @@ func (p *Pool) route(ctx context.Context, sql string, args []any, want engine.Wa
 }
 
 func (p *Pool) share(ctx context.Context, sql string, args []any, want engine.Want, a *answer) (m *member, isAnswered bool) {
-	if !p.sharing.Load() || ctx.Err() != nil || p.life.Err() != nil || !engine.Shareable(sql) {
+	if !p.sharing.Load() || ctx.Err() != nil {
 		return nil, false
 	}
-	// With others waiting, none can be idle.
-	if p.waiting.count.Load() == 0 {
-		if l, err := p.members.TryAcquire(p.life); err == nil {
-			return p.admit(ctx, l), false
-		}
+	// With others waiting, a free place is about to be theirs.
+	if p.waiting.count.Load() == 0 && p.line.tryEnter() {
+		m, a.err = p.lend(ctx)
+		return m, a.err != nil
+	}
+	if p.slow.has(sql) || !engine.Shareable(sql) {
+		return nil, false
 	}
 	r := requests.Get().(*request)
 	r.call = engine.Call{Ctx: ctx, SQL: sql, Args: append(r.call.Args, args...), Want: want}
 	r.state.Store(waiting)
 	p.enqueue(r)
-	if a.err = r.wait(ctx); a.err != nil {
+	if a.err = p.await(ctx, r); a.err != nil {
 		return nil, true // r may still be referred to, so it is not used again
 	}
 	call := &r.call
@@ -80,8 +82,8 @@ func (p *Pool) share(ctx context.Context, sql string, args []any, want engine.Wa
 	return m, isAnswered
 }
 
-// wait returns nil once the request is answered, or else why the caller left.
-func (r *request) wait(ctx context.Context) error {
+// await returns nil once the request is answered, or else why the caller left.
+func (p *Pool) await(ctx context.Context, r *request) error {
 	select {
 	case <-r.woken:
 		return nil
@@ -90,7 +92,7 @@ func (r *request) wait(ctx context.Context) error {
 	for {
 		switch {
 		case r.state.CompareAndSwap(waiting, abandoned):
-			return session.NotRun(session.ContextError(ctx))
+			return p.giveUp(ctx)
 		case r.state.CompareAndSwap(written, abandoned):
 			r.queue.leave()
 			return fmt.Errorf("%w, on a shared connection where the statement may still commit; %w", session.ContextError(ctx), session.ErrOutcomeUnknown)

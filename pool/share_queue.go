@@ -2,7 +2,8 @@ package pool
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/pqwire/pqwire/internal/engine"
 )
@@ -10,25 +11,40 @@ import (
 // A queue is the requests of one connection for one round trip.
 type queue struct {
 	// The carrier's.
+	pool       *Pool
+	member     *member
 	requests   []*request
-	next       int        // the first that has not been taken
-	unanswered []*request // written, oldest first; overlays the taken part of requests
-	sent       int64
+	next       int           // the first that has not been taken
+	unanswered []*request    // written, oldest first; overlays the taken part of requests
+	since      time.Duration // after epoch, when the oldest of them could start
+	behind     bool          // it is not the first of its write
 
 	// cancel stops the statements on the server. It could hit any of them, so it
 	// waits until no caller is left.
 	cancel  context.CancelFunc
-	mu      sync.Mutex
-	callers int // who wait for a written request; guarded by mu
+	callers atomic.Int32 // who wait for a written request, and the carrier until Sealed
 }
 
 var _ engine.Queue = (*queue)(nil)
 
-// take returns the next request whose caller has not left.
+// run sends the requests on m in one write, answers them, and releases m.
+func (q *queue) run(m *member) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	q.member, q.cancel = m, cancel
+	q.callers.Store(1)
+	err := m.engine().RunShared(ctx, q)
+	m.release()
+	if err != nil {
+		q.give(nil) // if the trouble lasts, a caller gets to report it
+	}
+}
+
+// take returns the next request whose caller has not left, and is not about to.
 func (q *queue) take() *request {
 	for q.next < len(q.requests) {
 		r := q.requests[q.next]
-		if q.next++; r.state.CompareAndSwap(waiting, taken) {
+		if q.next++; r.call.Ctx.Err() == nil && r.state.CompareAndSwap(waiting, taken) {
 			return r
 		}
 	}
@@ -51,17 +67,25 @@ func (q *queue) Placed() {
 	if q.unanswered == nil {
 		q.unanswered = q.requests[:0]
 	}
-	q.unanswered, q.sent = append(q.unanswered, r), q.sent+1
-	q.mu.Lock()
-	q.callers++
-	q.mu.Unlock()
+	q.unanswered = append(q.unanswered, r)
+	q.callers.Add(1)
 	r.queue = q
 	r.state.Store(written)
 }
 
+func (q *queue) Sealed() {
+	q.pool.putBack(q) // or they would wait for a write that they are not in
+	q.pool.shared.Add(int64(len(q.unanswered)))
+	q.since = time.Since(epoch)
+	q.leave()
+}
+
 func (q *queue) Answered() {
-	r := q.unanswered[0]
-	q.unanswered = q.unanswered[1:]
+	r, now := q.unanswered[0], time.Since(epoch)
+	if !r.call.Alone {
+		q.pool.slow.note(q.member, r.call.SQL, now-q.since, !q.behind, r.call.Err)
+	}
+	q.unanswered, q.since, q.behind = q.unanswered[1:], now, true
 	rows := r.call.Rows
 	switch delivered := r.wake(written); {
 	case delivered && len(q.unanswered) > 0:
@@ -73,9 +97,7 @@ func (q *queue) Answered() {
 
 // leave notes that one caller waits no more.
 func (q *queue) leave() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.callers--; q.callers == 0 {
+	if q.callers.Add(-1) == 0 {
 		q.cancel()
 	}
 }

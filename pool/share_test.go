@@ -130,7 +130,7 @@ func TestSessionStateIsNeverShared(t *testing.T) {
 	require.NoError(t, p.WithConn(t.Context(), func(*conn.Conn) error {
 		for _, sql := range []string{
 			"SET x.y = 1", "BEGIN", "LISTEN a", "SELECT 1; SELECT 2", "SELECT set_config('x.y', '1', false)",
-			"SELECT pg_try_advisory_lock(1)", "SELECT 1 INTO TEMP t", "SELECT lastval()", "CALL p()",
+			"SELECT pg_try_advisory_lock(1)", "SELECT 1 INTO TEMP t", "SELECT lastval()", "CALL p()", "SELECT 1 INTO t",
 		} {
 			brief, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
 			_, err := p.Exec(brief, sql)

@@ -1,13 +1,9 @@
 package pool
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/pqwire/pqwire/internal/engine"
 )
 
 // maxQueue bounds the statements that one slow statement can hold up.
@@ -37,49 +33,30 @@ func (p *Pool) enqueue(r *request) {
 	p.staff()
 }
 
-// staff starts a carrier if the waiting requests need one. The caller holds waiting.mu.
+// callers counts the requests whose callers are still there.
+func (w *waitingList) callers() (n int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range w.requests {
+		if r.state.Load() == waiting {
+			n++
+		}
+	}
+	return n
+}
+
+// staff starts a carrier if the waiting requests need one, or fails them if the
+// pool is closed. The caller holds waiting.mu.
 func (p *Pool) staff() {
 	w := &p.waiting
+	if p.life.Err() != nil {
+		(&queue{requests: w.requests}).fail(errClosed)
+		w.requests = nil
+	}
 	w.count.Store(int32(len(w.requests)))
 	if w.carriers < p.config.MaxConns && w.carriers-w.loaded < len(w.requests) {
 		w.carriers++
 		go p.carry()
-	}
-}
-
-// carry serves waiting requests until there are none. It takes a connection for
-// one round trip at a time, in turn with those who want one to themselves, so
-// they cannot starve, and nothing is ever queued behind a running statement.
-func (p *Pool) carry() {
-	for {
-		m, err := p.acquire(p.life)
-		q := p.load()
-		switch {
-		case err != nil:
-			q.fail(err)
-		case len(q.requests) > 1 && p.sharing.Load():
-			p.runShared(m, q)
-		case !q.give(m):
-			m.release()
-		}
-		if !p.unload(q) {
-			return
-		}
-	}
-}
-
-func (p *Pool) runShared(m *member, q *queue) {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	q.cancel = cancel
-	err := m.engine().RunShared(ctx, q)
-	m.release()
-	p.shared.Add(q.sent)
-	if errors.Is(err, engine.ErrCannotShare) {
-		p.sharing.Store(false)
-	}
-	if err != nil {
-		q.give(nil) // if the trouble lasts, a caller gets to report it
 	}
 }
 
@@ -89,20 +66,33 @@ func (p *Pool) load() *queue {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	n := min((len(w.requests)+w.queued+p.config.MaxConns-1)/p.config.MaxConns, len(w.requests), maxQueue)
-	q := &queue{requests: slices.Clone(w.requests[:n])}
+	q := &queue{pool: p, requests: slices.Clone(w.requests[:n])}
 	w.requests = slices.Delete(w.requests, 0, n)
 	w.loaded, w.queued = w.loaded+1, w.queued+n
 	p.staff()
 	return q
 }
 
-// unload puts back what q did not send, and reports whether its carrier is still needed.
-func (p *Pool) unload(q *queue) bool {
+// putBack returns the requests that q has not taken to the head of the list.
+func (p *Pool) putBack(q *queue) {
+	rest := q.requests[q.next:]
+	if len(rest) == 0 {
+		return
+	}
 	w := &p.waiting
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.requests = slices.Insert(w.requests, 0, q.requests[q.next:]...)
-	w.count.Store(int32(len(w.requests)))
+	w.requests = slices.Insert(w.requests, 0, rest...)
+	q.requests, w.queued = q.requests[:q.next], w.queued-len(rest)
+	p.staff()
+}
+
+// unload ends q, and reports whether its carrier is still needed.
+func (p *Pool) unload(q *queue) bool {
+	p.putBack(q)
+	w := &p.waiting
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.loaded, w.queued = w.loaded-1, w.queued-len(q.requests)
 	if len(w.requests) < w.carriers-w.loaded {
 		w.carriers--

@@ -4,18 +4,20 @@ import "time"
 
 // Stats describe a pool at one moment. The counts run from its start.
 type Stats struct {
-	MaxConns   int
-	Idle       int
+	MaxConns   int // the limit, with its default filled in
+	Idle       int // connections
 	InUse      int
 	Connecting int
+	Waiting    int // calls that have no connection yet because all are in use
 
 	Opened int64 // connections
 	Closed int64
 
+	// Statements that share a write take one connection and make one wait.
 	Acquired int64         // times that a connection was taken
-	Waited   int64         // of those, when none was idle
-	WaitTime time.Duration // in all
-	GaveUp   int64         // waits that a context ended
+	Waited   int64         // times that this had to wait because all were in use
+	WaitTime time.Duration // of those waits, in all
+	GaveUp   int64         // calls whose context ended while they were Waiting
 
 	Shared int64 // statements that were pipelined with others
 }
@@ -28,12 +30,13 @@ func (p *Pool) Stats() Stats {
 		Idle:       int(s.IdleResources()),
 		InUse:      int(s.AcquiredResources()),
 		Connecting: int(s.ConstructingResources()),
+		Waiting:    int(p.line.callers.Load()) + p.waiting.callers(),
 		Opened:     p.opened.Load(),
 		Closed:     p.closed.Load(),
 		Acquired:   s.AcquireCount(),
-		Waited:     s.EmptyAcquireCount(),
-		WaitTime:   s.EmptyAcquireWaitTime(),
-		GaveUp:     s.CanceledAcquireCount(),
+		Waited:     p.line.waited.Load(),
+		WaitTime:   time.Duration(p.line.waitTime.Load()),
+		GaveUp:     p.line.gaveUp.Load(),
 		Shared:     p.shared.Load(),
 	}
 }

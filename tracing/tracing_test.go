@@ -104,7 +104,7 @@ func TestEveryKindOfOperationIsTracedOnce(t *testing.T) {
 
 func TestSharedStatementsAreTraced(t *testing.T) {
 	r := new(recorder)
-	p, err := pool.NewFromConfig(t.Context(), traced(t, r), pool.Config{MaxConns: 1, Share: true})
+	p, err := pool.ConnectConfig(t.Context(), traced(t, r), pool.Config{MaxConns: 1, Share: true})
 	require.NoError(t, err)
 	defer p.Close()
 	r.take(t)

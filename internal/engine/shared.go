@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
@@ -21,7 +22,11 @@ const maxSharedBytes = 256 << 10
 // tell, neither changes nor depends on the state of a session.
 func Shareable(sql string) bool {
 	info := sqltext.Analyze(sql, false)
-	return info.Statements == 1 && info.Kind == sqltext.Plannable && !info.ChangesSettings && !info.UsesSession
+	return shareable(&info)
+}
+
+func shareable(info *sqltext.Info) bool {
+	return info.Statements == 1 && info.Kind == sqltext.Plannable && !info.ChangesSettings && !info.UsesSession && !info.MovesNames
 }
 
 // A Want is what the caller of a shared statement is waiting for.
@@ -60,6 +65,8 @@ type Queue interface {
 	// Placed says that the call's Args are done with, and that it will be written
 	// unless it is Alone.
 	Placed()
+	// Sealed says that no more will be taken, and comes just before the write.
+	Sealed()
 	// Answered says that the oldest call that was written has its result or is Alone.
 	Answered()
 }
@@ -67,16 +74,40 @@ type Queue interface {
 // ErrCannotShare is a connection on which statements must go one at a time.
 var ErrCannotShare = errors.New("statements cannot be pipelined through this pooler")
 
-// RunShared sends the queue's calls in one write, each with a Sync of its own,
-// and answers them in order. It answers every call that it takes. An error
-// means that it took none.
-func (c *Conn) RunShared(ctx context.Context, queue Queue) error {
-	x, err := c.Exchange(ctx)
-	if err != nil {
-		return err
+// PrepareToShare asks the server what RunShared has to know, if it has not yet.
+// The caller must have the connection to itself.
+func (c *Conn) PrepareToShare(ctx context.Context) error {
+	// An older pooler can hand the backend to another client between two groups
+	// while it is still forwarding the second.
+	mustBeDirect := c.session.Options().StatementMode != session.ModeNamed
+	if mustBeDirect && c.facts.route == routeUnknown || !c.facts.digitsKnown || c.facts.digitsTouched {
+		x, err := c.Exchange(ctx)
+		if err != nil {
+			return err
+		}
+		if mustBeDirect {
+			err = c.LearnRoute(x)
+		}
+		if err == nil {
+			err = c.LearnFloatDigits(x)
+		}
+		if err = x.Close(err); err != nil {
+			return err
+		}
 	}
-	if err := c.readyToShare(x); err != nil {
-		return x.Close(err)
+	if mustBeDirect && c.facts.route != routeDirect {
+		return ErrCannotShare
+	}
+	return nil
+}
+
+// RunShared follows PrepareToShare. It sends the queue's calls in one write, each
+// with a Sync of its own, and answers them in order. It answers every call that
+// it takes. An error means that it took none.
+func (c *Conn) RunShared(ctx context.Context, queue Queue) (err error) {
+	var x *session.Exchange
+	if panicked := c.contain(func() { x, err = c.Exchange(ctx) }); panicked != nil || err != nil {
+		return firstError(err, panicked)
 	}
 	calls := c.shared[:0]
 	c.sharing = true
@@ -92,12 +123,16 @@ func (c *Conn) RunShared(ctx context.Context, queue Queue) error {
 		queue.Placed()
 	}
 	c.sharing = false
-	lost := x.Flush()
+	queue.Sealed()
+	var lost error
+	if c.contain(func() { lost = x.Flush() }) != nil {
+		_, _, lost = x.Receive()
+	}
 	for i, call := range calls {
-		if lost == nil {
-			c.closed(call.flight.closes)
-			lost = c.receiveShared(call)
-		} else {
+		if lost != nil {
+			call.Err = call.span.End("", call.flight.receive(new(result), lost)) // drops a name that was never sent
+		} else if c.contain(func() { lost = c.receiveShared(call) }) != nil {
+			_, _, lost = x.Receive()
 			call.Err = call.span.End("", lost)
 		}
 		// Only a failure of the write itself, or one before the first reply, is
@@ -111,18 +146,16 @@ func (c *Conn) RunShared(ctx context.Context, queue Queue) error {
 	return nil
 }
 
-func (c *Conn) readyToShare(x *session.Exchange) error {
-	// An older pooler can hand the backend to another client between two groups
-	// while it is still forwarding the second.
-	if c.session.Options().StatementMode != session.ModeNamed {
-		if err := c.LearnRoute(x); err != nil {
-			return err
+// contain ends the session if f panics, in a notice handler for one, and returns
+// the reason. No caller could recover on the goroutine that serves a queue.
+func (c *Conn) contain(f func()) (reason error) {
+	defer func() {
+		if v := recover(); v != nil {
+			reason = c.session.Break(fmt.Errorf("panic: %v\n%s", v, debug.Stack()))
 		}
-		if c.facts.route != routeDirect {
-			return ErrCannotShare
-		}
-	}
-	return c.LearnFloatDigits(x)
+	}()
+	f()
+	return nil
 }
 
 // appendShared reports whether the call was appended. Whatever stands in its
@@ -136,7 +169,8 @@ func (c *Conn) appendShared(x *session.Exchange, call *Call, first bool) (ok boo
 		}
 	}()
 	st := c.lookup(call.SQL, x.History())
-	if st.info.Statements != 1 || c.admit(x, st, len(call.Args)) != nil {
+	// The text may read differently here, under standard_conforming_strings=off.
+	if c.admit(x, st, len(call.Args)) != nil || !shareable(&st.info) {
 		return false
 	}
 	c.args.reset()
@@ -157,6 +191,7 @@ func (c *Conn) appendShared(x *session.Exchange, call *Call, first bool) (ok boo
 // connection is lost, and then no later call can be answered.
 func (c *Conn) receiveShared(call *Call) (lost error) {
 	f := &call.flight
+	c.closed(f.closes)
 	r := result{c: c, x: f.x, sql: call.SQL}
 	err := f.receive(&r, nil)
 	var recording *session.Exchange
@@ -165,7 +200,7 @@ func (c *Conn) receiveShared(call *Call) (lost error) {
 		call.Alone = f.dropIfStale(err)
 	case call.Want == WantRow && r.peeked != nil:
 		err = r.holdFirst(&call.Row)
-	case call.Want == WantRows:
+	case call.Want == WantRows && r.peeked != nil:
 		recording = c.session.Recording(call.Ctx)
 		err = record(&r, recording)
 	}
@@ -182,14 +217,17 @@ func (c *Conn) receiveShared(call *Call) (lost error) {
 		}
 	}
 	call.Tag, call.Err = r.tag, call.span.End(r.tag, c.Annotate(err, call.SQL))
-	if err == nil && call.Want == WantRow && call.Row.held == nil {
-		call.Err = sql.ErrNoRows
-	}
-	if recording != nil {
+	switch {
+	case recording != nil:
 		recording.EndRecording(call.Err)
 		call.Rows = &Rows{result: result{c: c, x: recording, sql: call.SQL, settings: r.settings, columns: r.columns, inSet: true}}
 		call.Rows.wait()
 		call.Err = nil
+	case err != nil:
+	case call.Want == WantRow && call.Row.held == nil:
+		call.Err = sql.ErrNoRows
+	case call.Want == WantRows:
+		call.Rows = &Rows{result: result{c: c, tag: r.tag}, record: Record{Columns: r.columns}}
 	}
 	return lost
 }
@@ -210,6 +248,8 @@ func record(r *result, recording *session.Exchange) error {
 			return err
 		case body == nil:
 			return recording.Record(protocol.TypeCommandComplete, append([]byte(r.tag), 0))
+		case recording.Err() != nil: // nobody can read it any more
+			continue
 		}
 		if err := recording.Record(protocol.TypeDataRow, body); err != nil {
 			return fmt.Errorf("the statement ran, but its rows were lost: %w", err)

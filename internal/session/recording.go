@@ -15,6 +15,7 @@ func (s *Session) Recording(ctx context.Context) *Exchange {
 	x := &Exchange{s: s}
 	x.ctx, x.released = ctx, true
 	x.replay = &replay{queue: queue, reader: protocol.NewReader(queue)}
+	x.replay.reader.SetLimit(s.options.MaxMessageSize)
 	return x
 }
 
