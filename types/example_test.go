@@ -52,3 +52,18 @@ func ExampleComposite() {
 	fmt.Println(name, price)
 	// Output: green tea 3.50
 }
+
+func ExampleSettings_Decode() {
+	settings := types.NewSettings(nil).With("DateStyle", "SQL, DMY")
+
+	var day time.Time
+	if err := settings.Decode(types.DateOID, types.Text, []byte("01/02/2024"), &day); err != nil {
+		log.Fatal(err)
+	}
+	var n int
+	if err := settings.Decode(types.Int2OID, types.Binary, []byte{1, 0}, &n); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(day.Format("2 January 2006"), n)
+	// Output: 1 February 2024 256
+}
