@@ -91,6 +91,9 @@ func publish(t *testing.T, dir string) {
 			}
 			return nil
 		}
+		if !entry.Type().IsRegular() { // a module zip holds no links
+			return nil
+		}
 		content, err := os.ReadFile(path)
 		if err != nil {
 			return err
