@@ -2,8 +2,6 @@ package tracing
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 )
@@ -34,9 +32,7 @@ func (t *logTracer) Start(ctx context.Context, op Operation) func(Outcome) {
 	}
 	var args []string
 	if t.options.Args {
-		for _, arg := range op.Args {
-			args = append(args, fmt.Sprintf("%.200v", arg))
-		}
+		args = op.ArgTexts()
 	}
 	start := time.Now()
 	return func(outcome Outcome) {
@@ -64,27 +60,9 @@ func (t *logTracer) Start(ctx context.Context, op Operation) func(Outcome) {
 			if t.options.Args {
 				attrs = append(attrs, slog.String("error", err.Error()))
 			} else {
-				attrs = append(attrs, slog.String("error", Summary(op, err)))
+				attrs = append(attrs, slog.String("error", op.ErrorText(err)))
 			}
 		}
 		logger.LogAttrs(ctx, level, string(op.Kind), attrs...)
-	}
-}
-
-// Summary describes an operation's error without quoting its arguments or data,
-// as the error's own text may: `invalid input syntax for type integer: "secret"`.
-func Summary(op Operation, err error) string {
-	var server interface{ SQLState() string }
-	switch {
-	case op.Kind == Connect, op.Kind == Cancel, op.Kind == Prepare && len(op.Args) == 0, op.Kind == Query && len(op.Args) == 0:
-		return err.Error()
-	case errors.Is(err, context.DeadlineExceeded):
-		return context.DeadlineExceeded.Error()
-	case errors.Is(err, context.Canceled):
-		return context.Canceled.Error()
-	case errors.As(err, &server):
-		return "SQLSTATE " + server.SQLState()
-	default:
-		return "failed in the client or the network"
 	}
 }

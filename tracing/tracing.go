@@ -1,7 +1,3 @@
-// Package tracing observes what connections do. Set a [Tracer] in
-// conn.Config.Tracer; without one, tracing costs nothing.
-//
-// [Log] makes one for log/slog. The module pqwire/tracing/otel has one for OpenTelemetry.
 package tracing
 
 import "context"
@@ -31,9 +27,9 @@ const (
 // An Operation is what a connection is about to do.
 type Operation struct {
 	Kind Kind
-	SQL  string // if it has one
-	// Args are a Query's arguments, which may be secrets. They must not be
-	// changed, or looked at once Start has returned.
+	SQL  string // if it has one, up to any PASSWORD clause
+	// Args are the arguments of a Query or a portal, which may be secrets. They
+	// must not be changed, or looked at once Start has returned.
 	Args []any
 
 	// Where it goes. For Connect, that is the first host, and PID is 0.
@@ -46,5 +42,5 @@ type Operation struct {
 // An Outcome is how an operation ended.
 type Outcome struct {
 	Tag string // the last command tag, such as "INSERT 0 2", if there was one
-	Err error
+	Err error  // which can quote the arguments: see [Operation.ErrorText]
 }

@@ -3,10 +3,13 @@ package tracing_test
 import (
 	"bytes"
 	"context"
+	"database/sql"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
 	"log/slog"
+	"math/big"
 	"os"
 	"strings"
 	"sync"
@@ -129,6 +132,10 @@ func TestLogShowsArgumentsOnlyIfAsked(t *testing.T) {
 		require.ErrorContains(t, err, "private")
 		_, err = c.Exec(t.Context(), "ALTER ROLE missing PASSWORD 'tulip'")
 		require.Error(t, err)
+		if !args {
+			_, err = c.Exec(t.Context(), "ALTER ROLE PASSWORD 'tulip'")
+			require.ErrorContains(t, err, "tulip")
+		}
 		c.Close()
 
 		assert.Regexp(t, `level=ERROR msg=query .* sql="SELECT \$1::int" .*SQLSTATE 22P02`, out.String())
@@ -137,30 +144,76 @@ func TestLogShowsArgumentsOnlyIfAsked(t *testing.T) {
 	}
 }
 
-func ExampleLog() {
-	brief := func(_ []string, a slog.Attr) slog.Attr {
-		if a.Key == slog.MessageKey || a.Key == "sql" || a.Key == "tag" {
-			return a
-		}
-		return slog.Attr{}
-	}
-	logger := slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: brief}))
+// A tracerFunc is a Tracer made of its Start method.
+type tracerFunc func(tracing.Operation) func(tracing.Outcome)
 
-	ctx := context.Background()
-	config, err := conn.ParseConfig(os.Getenv("DATABASE_URL"))
-	if err != nil {
-		log.Fatal(err)
+func (f tracerFunc) Start(_ context.Context, op tracing.Operation) func(tracing.Outcome) {
+	return f(op)
+}
+
+func TestPanicOfATracerIsLoggedAndHarmsNothing(t *testing.T) {
+	var out bytes.Buffer
+	log.SetOutput(&out)
+	defer log.SetOutput(os.Stderr)
+	for _, atStart := range []bool{true, false} {
+		out.Reset()
+		p, err := pool.ConnectConfig(t.Context(), traced(t, tracerFunc(func(op tracing.Operation) func(tracing.Outcome) {
+			switch {
+			case op.Kind == tracing.Connect:
+				return nil
+			case atStart:
+				panic("bug")
+			}
+			return func(tracing.Outcome) { panic("bug") }
+		})), pool.Config{MaxConns: 1, Share: true})
+		require.NoError(t, err)
+		for p.Stats().Shared == 0 {
+			var wg sync.WaitGroup
+			for range 8 {
+				wg.Go(func() {
+					got, err := conn.Collect[int](p.Query(t.Context(), "VALUES (1), (2)"))
+					assert.NoError(t, err)
+					assert.Equal(t, []int{1, 2}, got)
+				})
+			}
+			wg.Wait()
+		}
+		require.NoError(t, p.Ping(t.Context()))
+		brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		err = p.WithConn(t.Context(), func(c *conn.Conn) error { return c.QueryRow(brief, "SELECT pg_sleep(600)").Scan(nil) })
+		cancel()
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.Zero(t, p.Stats().Closed)
+		p.Close()
+		assert.Contains(t, out.String(), "the tracer panicked: bug")
 	}
-	config.Tracer = tracing.Log(logger, tracing.LogOptions{})
-	c, err := conn.ConnectConfig(ctx, config)
-	if err != nil {
-		log.Fatal(err)
-	}
+}
+
+func TestArgumentsReadAsTheirValues(t *testing.T) {
+	var texts []string
+	c, err := conn.ConnectConfig(t.Context(), traced(t, tracerFunc(func(op tracing.Operation) func(tracing.Outcome) {
+		texts = op.ArgTexts()
+		return nil
+	})))
+	require.NoError(t, err)
 	defer c.Close()
-	if _, err := c.Exec(ctx, "SELECT $1::text", "not logged"); err != nil {
-		log.Fatal(err)
+	word, moment := "word", time.Date(2024, 2, 29, 1, 2, 3, 0, time.UTC)
+	loop := []any{nil}
+	loop[0] = loop
+	for _, test := range []struct {
+		arg  any
+		want string
+	}{
+		{7, "7"}, {1.5, "1.5"}, {true, "true"}, {&word, "word"}, {nil, "NULL"}, {(*int)(nil), "NULL"},
+		{[]byte{1, 0xff}, `\x01ff`}, {[]*string{&word, nil}, "{word,NULL}"},
+		{&moment, "2024-02-29T01:02:03Z"}, {time.Second, "1s"}, {big.NewInt(5), "5"},
+		{sql.NullInt64{Int64: 3, Valid: true}, "3"}, {&sql.Null[string]{V: "unset"}, "NULL"},
+		{json.RawMessage(`{"a":1}`), `{"a":1}`}, {map[string]int{"a": 1}, `{"a":1}`},
+		{loop, "{{{{{...}}}}}"},
+		{"x" + strings.Repeat("é", 1000), "x" + strings.Repeat("é", 99) + "\uFFFD..."},
+		{make([]byte, 1<<20), `\x` + strings.Repeat("0", 198) + "..."},
+	} {
+		_, _ = c.Exec(t.Context(), "SELECT $1::text", test.arg) // one that is refused is traced too
+		assert.Equal(t, []string{test.want}, texts)
 	}
-	// Output:
-	// msg=connect
-	// msg=query sql="SELECT $1::text" tag="SELECT 1"
 }

@@ -5,8 +5,8 @@ package pqotel
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
+	"strings"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -48,11 +48,11 @@ func (t *tracer) Start(ctx context.Context, op tracing.Operation) func(tracing.O
 		return nil
 	}
 	if op.SQL != "" {
-		span.SetAttributes(attribute.String("db.query.text", op.SQL))
+		span.SetAttributes(attribute.String("db.query.text", exportable(op.SQL)))
 	}
 	if t.options.Args {
-		for i, arg := range op.Args {
-			span.SetAttributes(attribute.String("db.query.parameter."+strconv.Itoa(i), fmt.Sprintf("%.200v", arg)))
+		for i, text := range op.ArgTexts() {
+			span.SetAttributes(attribute.String("db.query.parameter."+strconv.Itoa(i), text))
 		}
 	}
 	return func(outcome tracing.Outcome) {
@@ -74,8 +74,11 @@ func (t *tracer) fail(span trace.Span, op tracing.Operation, err error) {
 	}
 	span.SetAttributes(attribute.String("error.type", kind))
 	if t.options.Args {
-		span.SetStatus(codes.Error, err.Error())
+		span.SetStatus(codes.Error, exportable(err.Error()))
 	} else {
-		span.SetStatus(codes.Error, tracing.Summary(op, err))
+		span.SetStatus(codes.Error, exportable(op.ErrorText(err)))
 	}
 }
+
+// exportable mends text in another client encoding. OTLP's strings must be UTF-8.
+func exportable(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

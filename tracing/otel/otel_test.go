@@ -31,7 +31,7 @@ func TestSpansNestAndShowArgumentsOnlyIfAsked(t *testing.T) {
 		ctx, parent := provider.Tracer("test").Start(t.Context(), "request")
 		c, err := conn.ConnectConfig(ctx, config)
 		require.NoError(t, err)
-		_, err = c.Exec(ctx, "SELECT $1::int", "secret")
+		_, err = c.Exec(ctx, "SELECT $1::int, $2::int", "secret", 7)
 		require.Error(t, err)
 		c.Close()
 
@@ -39,14 +39,28 @@ func TestSpansNestAndShowArgumentsOnlyIfAsked(t *testing.T) {
 		span := recorder.Ended()[1]
 		assert.Equal(t, parent.SpanContext(), span.Parent())
 		assert.Equal(t, codes.Error, span.Status().Code)
-		assert.Contains(t, span.Attributes(), attribute.String("db.query.text", "SELECT $1::int"))
+		assert.Contains(t, span.Attributes(), attribute.String("db.query.text", "SELECT $1::int, $2::int"))
 		assert.Contains(t, span.Attributes(), attribute.String("db.response.status_code", "22P02"))
 		if args {
 			assert.Contains(t, span.Attributes(), attribute.String("db.query.parameter.0", "secret"))
+			assert.Contains(t, span.Attributes(), attribute.String("db.query.parameter.1", "7"))
 		} else {
 			assert.NotContains(t, fmt.Sprint(span.Attributes(), span.Status()), "secret")
 		}
 	}
+}
+
+func TestSpansHoldOnlyUTF8(t *testing.T) {
+	recorder := tracetest.NewSpanRecorder()
+	config, err := conn.ParseConfig(pgtest.DSN(t))
+	require.NoError(t, err)
+	config.Tracer = pqotel.New(sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)), pqotel.Options{})
+	c, err := conn.ConnectConfig(t.Context(), config)
+	require.NoError(t, err)
+	defer c.Close()
+	_, err = c.Exec(t.Context(), "SELECT '\xe9'")
+	require.Error(t, err)
+	assert.Contains(t, recorder.Ended()[1].Attributes(), attribute.String("db.query.text", "SELECT '\uFFFD'"))
 }
 
 func ExampleNew() {
