@@ -99,6 +99,18 @@ func TestOpenTransactionNeverReachesTheNextUser(t *testing.T) {
 	assert.NotEqual(t, pid, value[int](t, p, backend))
 }
 
+func TestBeginTravelsWithTheFirstStatement(t *testing.T) {
+	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	p := open(t, proxy.DSN(pgtest.DSN(t)), pool.Config{Share: true})
+	proxy.ResetStats()
+	tx, err := p.Begin(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 1, value[int](t, tx, "SELECT $1::int", 1))
+	assert.Equal(t, conn.TxOpen, tx.Conn().TxStatus())
+	require.NoError(t, tx.Commit(t.Context()))
+	assert.Equal(t, 2, proxy.Stats().RoundTrips)
+}
+
 func TestDeadConnectionsAreReplacedUnseen(t *testing.T) {
 	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
 	p := open(t, proxy.DSN(pgtest.DSN(t)), pool.Config{MaxConns: 3, MinConns: 3})

@@ -35,8 +35,9 @@ func (p *Pool) lendToCarrier() (m *member, ready bool, err error) {
 		return nil, false, errClosed
 	}
 	m, err = p.lendIf(p.life, func(m *member) bool {
-		return p.check(func(ctx context.Context) bool {
-			c := m.engine()
+		c := m.engine()
+		ready = c.ReadyToShare()
+		return ready || p.check(func(ctx context.Context) bool {
 			if !c.Revalidate(ctx) {
 				return false
 			}

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,9 @@ func (q *queue) run(m *member) {
 	q.member, q.cancel = m, cancel
 	q.callers.Store(1)
 	err := m.engine().RunShared(ctx, q)
+	// Callers that were just answered often come straight back. If the first of
+	// them found the connection idle, it would spend a round trip on it alone.
+	runtime.Gosched()
 	m.release()
 	if err != nil {
 		q.give(nil) // if the trouble lasts, a caller gets to report it

@@ -74,31 +74,35 @@ type Queue interface {
 // ErrCannotShare is a connection on which statements must go one at a time.
 var ErrCannotShare = errors.New("statements cannot be pipelined through this pooler")
 
-// PrepareToShare asks the server what RunShared has to know, if it has not yet.
-// The caller must have the connection to itself.
+// ReadyToShare reports, without any I/O, that Revalidate and PrepareToShare would
+// both succeed and ask the server nothing. The caller must have the connection to itself.
+func (c *Conn) ReadyToShare() bool {
+	f := &c.facts
+	return f.digitsKnown && !f.digitsTouched && c.routeMayShare() && c.Reusable() &&
+		(!c.hasTarget() || !c.unchecked.Load() && monotonic()-f.targetChecked.Load() < int64(targetInterval))
+}
+
+// An older pooler can hand the backend to another client between two groups
+// while it is still forwarding the second.
+func (c *Conn) routeMayShare() bool {
+	return c.facts.route == routeDirect || c.session.Options().StatementMode == session.ModeNamed
+}
+
+// PrepareToShare asks the server what RunShared has to know.
 func (c *Conn) PrepareToShare(ctx context.Context) error {
-	// An older pooler can hand the backend to another client between two groups
-	// while it is still forwarding the second.
-	mustBeDirect := c.session.Options().StatementMode != session.ModeNamed
-	if mustBeDirect && c.facts.route == routeUnknown || !c.facts.digitsKnown || c.facts.digitsTouched {
-		x, err := c.Exchange(ctx)
-		if err != nil {
-			return err
-		}
-		if mustBeDirect {
-			err = c.LearnRoute(x)
-		}
-		if err == nil {
-			err = c.LearnFloatDigits(x)
-		}
-		if err = x.Close(err); err != nil {
-			return err
+	x, err := c.Exchange(ctx)
+	if err != nil {
+		return err
+	}
+	if !c.routeMayShare() {
+		if err = c.LearnRoute(x); err == nil && !c.routeMayShare() {
+			err = ErrCannotShare
 		}
 	}
-	if mustBeDirect && c.facts.route != routeDirect {
-		return ErrCannotShare
+	if err == nil {
+		err = c.LearnFloatDigits(x)
 	}
-	return nil
+	return x.Close(err)
 }
 
 // RunShared follows PrepareToShare. It sends the queue's calls in one write, each
