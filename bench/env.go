@@ -73,6 +73,14 @@ func (e *Env) Native() (*conn.Conn, error) {
 	return c, err
 }
 
+// withoutBusyWait makes open's connections sleep for every reply, as the peers' do.
+func withoutBusyWait[C any](open func(*Env) (C, error)) func(*Env) (C, error) {
+	return func(e *Env) (C, error) {
+		e.DSN += " busy_wait=off"
+		return open(e)
+	}
+}
+
 // Pgx connects with pgx.
 func (e *Env) Pgx() (*pgx.Conn, error) {
 	c, err := pgx.Connect(e.Ctx, e.DSN)

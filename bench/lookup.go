@@ -56,6 +56,7 @@ func init() {
 	lookup("lookup/native", "One row by its primary key, on a native connection.",
 		[]Contender{
 			using("pqwire", (*Env).Native, lookupNative),
+			using("pqwire, busy_wait=off", withoutBusyWait((*Env).Native), lookupNative),
 			using("pgx", (*Env).Pgx, lookupPgx),
 			{Name: "libpq", Open: lookupLibpq},
 			{Name: "raw socket", Open: lookupRaw},
@@ -66,6 +67,7 @@ func init() {
 	lookup("lookup/sql", "One row by its primary key, through database/sql with default settings.",
 		[]Contender{
 			using("pqwire", (*Env).DB, lookupDB),
+			using("pqwire, busy_wait=off", withoutBusyWait((*Env).DB), lookupDB),
 			using("pgx", (*Env).PgxDB, lookupDB),
 			using("lib/pq", (*Env).PqDB, lookupDB),
 			{Name: "raw socket", Open: lookupRaw},
@@ -76,6 +78,7 @@ func init() {
 	lookup("lookup/oneshot", "One row by its primary key, through database/sql with no named statement.",
 		[]Contender{
 			using("pqwire", (*Env).OneShotDB, lookupDB),
+			using("pqwire, busy_wait=off", withoutBusyWait((*Env).OneShotDB), lookupDB),
 			using("lib/pq", (*Env).PqDB, lookupDB),
 			using("raw socket", (*Env).Raw, lookupRawOneShot),
 		},

@@ -139,6 +139,7 @@ func (c *Config) readDriverSettings() error {
 	c.SpoolMemory = readSize(r, "spool_memory")
 	c.SpoolLimit = readSize(r, "spool_limit")
 	c.DisableFastpath = setting.Choice(r, "fastpath", "on", "off") == "off"
+	c.DisableBusyWait = setting.Choice(r, "busy_wait", "on", "off") == "off"
 	c.MaxSCRAMIterations = r.Int("max_scram_iterations", 0)
 	return r.Err()
 }
@@ -213,6 +214,7 @@ func (c *Config) transportSettings() *transport.Settings {
 	return &transport.Settings{
 		Dial:              c.Dialer,
 		Lookup:            c.Resolver,
+		BusyWait:          !c.DisableBusyWait,
 		DisableKeepAlive:  c.DisableKeepAlive,
 		KeepAliveIdle:     c.KeepAliveIdle,
 		KeepAliveInterval: c.KeepAliveInterval,

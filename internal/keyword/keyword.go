@@ -70,6 +70,7 @@ var Libpq = map[string]Info{
 
 // Driver lists pqwire's own settings. Package conn interprets them.
 var Driver = []string{
+	"busy_wait",
 	"cancel_grace_period",
 	"fastpath",
 	"max_message_size",

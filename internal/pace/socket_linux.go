@@ -1,7 +1,6 @@
 package pace
 
 import (
-	"cmp"
 	"net"
 	"runtime"
 	"sync/atomic"
@@ -12,7 +11,7 @@ import (
 )
 
 const (
-	defaultSpinLimit = 100 * time.Microsecond
+	maxSpin = 100 * time.Microsecond
 
 	// A reply is a stream once this many reads have each emptied the socket of
 	// less than smallRead. By then, one gatherWait lost at its end is a few percent.
@@ -30,8 +29,8 @@ var epoch = time.Now()
 type socket struct {
 	net.Conn
 	raw       syscall.RawConn
-	spinLimit time.Duration
-	tcp       bool // poll ignores the low-water mark of a Unix socket
+	spinLimit time.Duration // zero for no spinning
+	tcp       bool          // poll ignores the low-water mark of a Unix socket
 	asked     atomic.Bool
 
 	spinner    spinner
@@ -47,10 +46,10 @@ type socket struct {
 	spinFunc, gatherFunc func(fd uintptr) // bound once, so that Read does not allocate
 }
 
-// Wrap paces conn if it is a socket of the kernel's own. A busy wait for a reply
-// lasts for spinLimit at most: 0.1 ms if that is zero, and never if it is negative.
-func Wrap(conn net.Conn, spinLimit time.Duration) net.Conn {
-	s := &socket{Conn: conn, spinLimit: cmp.Or(spinLimit, defaultSpinLimit)}
+// Wrap paces conn if it is a socket of the kernel's own. It spins only if
+// busyWait is set, and never on the only processor.
+func Wrap(conn net.Conn, busyWait bool) net.Conn {
+	s := &socket{Conn: conn}
 	var err error
 	switch c := conn.(type) {
 	case *net.TCPConn:
@@ -62,8 +61,8 @@ func Wrap(conn net.Conn, spinLimit time.Duration) net.Conn {
 	if s.raw == nil || err != nil {
 		return conn
 	}
-	if runtime.GOMAXPROCS(0) == 1 {
-		s.spinLimit = 0
+	if busyWait && runtime.GOMAXPROCS(0) > 1 {
+		s.spinLimit = maxSpin
 	}
 	s.spinner.id, s.spinFunc, s.gatherFunc = lastID.Add(1), s.spin, s.gather
 	return s

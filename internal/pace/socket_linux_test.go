@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"testing"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // pair connects a paced client to a server. The deadline turns a hang into a failure.
-func pair(t *testing.T, spinLimit time.Duration) (*socket, net.Conn) {
+func pair(t *testing.T) (*socket, net.Conn) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -23,7 +24,7 @@ func pair(t *testing.T, spinLimit time.Duration) (*socket, net.Conn) {
 	require.NoError(t, err)
 	t.Cleanup(func() { _, _ = client.Close(), server.Close() })
 	require.NoError(t, client.SetDeadline(time.Now().Add(time.Minute)))
-	return Wrap(client, spinLimit).(*socket), server
+	return Wrap(client, false).(*socket), server
 }
 
 func send(t *testing.T, to net.Conn, text string) {
@@ -43,7 +44,7 @@ func expect(t *testing.T, from net.Conn, text string) {
 // gathering returns a client whose low-water mark is raised.
 func gathering(t *testing.T) (*socket, net.Conn) {
 	t.Helper()
-	client, server := pair(t, -1)
+	client, server := pair(t)
 	for range streamAfter + 1 {
 		require.False(t, client.raised)
 		send(t, server, "row")
@@ -101,11 +102,11 @@ func TestAStreamEndsLikeAnySocket(t *testing.T) {
 }
 
 func TestABusyWaitGivesWayToASleep(t *testing.T) {
-	client, server := pair(t, 0)
-	client.spinLimit, client.spinner.quick, client.spinner.credit = defaultSpinLimit, true, 1
+	client, server := pair(t)
+	client.spinLimit, client.spinner.quick, client.spinner.credit = maxSpin, true, 1
 	send(t, client, "parse")
 	send(t, client, "sync")
-	require.NoError(t, client.SetReadDeadline(time.Now().Add(40*defaultSpinLimit)))
+	require.NoError(t, client.SetReadDeadline(time.Now().Add(40*maxSpin)))
 	_, err := client.Read(make([]byte, 1))
 	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 	assert.Equal(t, 1+lostSpin, client.spinner.credit)
@@ -116,7 +117,7 @@ func TestABusyWaitGivesWayToASleep(t *testing.T) {
 }
 
 func TestABusyWaitEndsWithTheReply(t *testing.T) {
-	client, server := pair(t, 0)
+	client, server := pair(t)
 	client.spinLimit, client.spinner.quick, client.spinner.credit = time.Minute, true, 1
 	send(t, client, "parse")
 	send(t, client, "sync")
@@ -125,9 +126,18 @@ func TestABusyWaitEndsWithTheReply(t *testing.T) {
 	assert.Equal(t, 1+wonSpin, client.spinner.credit)
 }
 
+func TestSpinningNeedsPermissionAndASecondProcessor(t *testing.T) {
+	client, _ := pair(t)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	assert.Equal(t, maxSpin, Wrap(client.Conn, true).(*socket).spinLimit)
+	assert.Zero(t, Wrap(client.Conn, false).(*socket).spinLimit)
+	runtime.GOMAXPROCS(1)
+	assert.Zero(t, Wrap(client.Conn, true).(*socket).spinLimit)
+}
+
 func TestOtherConnectionsAreLeftAlone(t *testing.T) {
 	client, server := net.Pipe()
 	defer client.Close()
 	defer server.Close()
-	assert.Same(t, client, Wrap(client, 0))
+	assert.Same(t, client, Wrap(client, true))
 }

@@ -2,10 +2,7 @@
 
 package pace
 
-import (
-	"net"
-	"time"
-)
+import "net"
 
 // Wrap returns conn.
-func Wrap(conn net.Conn, _ time.Duration) net.Conn { return conn }
+func Wrap(conn net.Conn, _ bool) net.Conn { return conn }

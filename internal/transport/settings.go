@@ -50,7 +50,7 @@ type Settings struct {
 	KeepAliveCount    int
 	UserTimeout       time.Duration
 	RequirePeer       string
-	BusyWait          time.Duration // as [pace.Wrap] takes it
+	BusyWait          bool // spin briefly for a near server's reply
 
 	Mode        string
 	Direct      bool

@@ -37,7 +37,7 @@ func Connect(ctx context.Context, dsn string) (*Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		return pace.Wrap(socket, 0), nil // or it would be no floor for pqwire
+		return pace.Wrap(socket, true), nil // or it would be no floor for pqwire
 	}
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
