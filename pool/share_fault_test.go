@@ -133,3 +133,19 @@ func TestSharedQueryWithoutRowsEndsAsItDoesAlone(t *testing.T) {
 	}
 	together(t, p, calls...)()
 }
+
+func TestStatementsAreNotSharedOnASessionThatLeftItsTarget(t *testing.T) {
+	p := openShared(t, pgtest.DSN(t)+" target_session_attrs=read-write")
+	writable := func() { assert.Equal(t, "off", value[string](t, p, "SELECT current_setting('transaction_read_only')")) }
+	together(t, p, writable, writable)()
+	var waiting sync.WaitGroup
+	require.NoError(t, p.WithConn(t.Context(), func(c *conn.Conn) error {
+		waiting.Go(writable)
+		waiting.Go(writable)
+		until(t, func() bool { return p.Waiting() == 2 })
+		run(t, c, "SET default_transaction_read_only = on")
+		return nil
+	}))
+	waiting.Wait()
+	assert.EqualValues(t, 4, p.Stats().Shared)
+}
