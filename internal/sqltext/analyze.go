@@ -135,7 +135,7 @@ func kindOf(first token) Kind {
 
 // readStatement consumes the rest of the statement that starts with first.
 func (info *Info) readStatement(first token, l *lexer) {
-	isCopy, depth := first.is("copy"), 0
+	isCopy, updates, depth := first.is("copy"), false, 0
 	for before, t := (token{}), first; t.kind != endOfText; before, t = t, l.next() {
 		switch t.kind {
 		case symbol:
@@ -155,18 +155,21 @@ func (info *Info) readStatement(first token, l *lexer) {
 				n = math.MaxInt32
 			}
 			info.Params = max(info.Params, n)
-		case literal, quotedName:
+		case literal:
 			info.readQuoted(t.text)
+		case quotedName:
+			info.readQuoted(t.text)
+			info.readName(token{word, strings.Trim(t.text, `"`)}, updates, *l)
 		case word:
-			switch {
-			case t.is("set_config"):
-				info.ChangesSettings, info.MovesNames = true, info.MovesNames || configuresNameLookup(*l)
-			case t.is("into") && !before.is("insert") && !before.is("merge"), t.is("as") && first.is("create"):
+			info.readName(t, updates, *l)
+			updates = t.is("update") || updates && !t.is("set")
+			if t.is("into") && !before.is("insert") && !before.is("merge") || t.is("as") && first.is("create") {
 				info.MovesNames = true // the new table is announced as "SELECT n"
 			}
 			info.NamesFloatDigits = info.NamesFloatDigits || t.is(floatDigits)
 			info.NamesEncoding = info.NamesEncoding || t.is(clientEncoding) || t.is("names") && first.is("set")
-			info.UsesSession = info.UsesSession || usesSession(before, t)
+			info.UsesSession = info.UsesSession ||
+				(t.is("temp") || t.is("temporary")) && (before.is("into") || before.is("local") || before.is("global"))
 			// The grammar takes either word for either direction.
 			if isCopy && depth == 0 && (t.is("stdin") || t.is("stdout")) {
 				info.CopyIn = info.CopyIn || before.is("from")
@@ -202,15 +205,20 @@ func configuresNameLookup(l lexer) bool {
 	return name.kind != literal || name.text[0] != '\'' || comma.text != "," || steersNameLookup(strings.Trim(name.text, "'"))
 }
 
-func usesSession(before, t token) bool {
-	switch t.text[0] | 0x20 {
-	case 't':
-		return (t.is("temp") || t.is("temporary")) && (before.is("into") || before.is("local") || before.is("global"))
-	case 'p':
-		return t.is("pg_temp") || len(t.text) >= len("pg_advisory_lock") &&
-			strings.Contains(t.name(), "_advisory_") && !strings.Contains(t.name(), "_xact_")
-	default:
-		return t.is("currval") || t.is("lastval") || t.is("setseed")
+// readName looks for the functions, views and schemas that reach into the session.
+// updates says that t lies between an UPDATE and its SET, and l is what follows t.
+func (info *Info) readName(t token, updates bool, l lexer) {
+	switch {
+	case t.is("set_config"):
+		info.ChangesSettings, info.MovesNames = true, info.MovesNames || configuresNameLookup(l)
+	case t.is("pg_settings") && updates: // a rule turns this into set_config
+		info.ChangesSettings, info.MovesNames = true, true
+	case t.is("currval"), t.is("lastval"), t.is("setseed"):
+		info.UsesSession = true
+	case len(t.text) > 3 && strings.EqualFold(t.text[:3], "pg_"):
+		name := t.name()
+		info.UsesSession = info.UsesSession || name == "pg_temp" || strings.HasPrefix(name, "pg_temp_") ||
+			strings.Contains(name, "_advisory_") && !strings.Contains(name, "_xact_")
 	}
 }
 

@@ -44,6 +44,24 @@ func TestAnalyze(t *testing.T) {
 	}
 }
 
+func TestSessionStateIsSeenHoweverItIsSpelt(t *testing.T) {
+	for sql, want := range map[string]bool{
+		`SELECT "set_config"('a.b', 'c', false)`:                       true,
+		`SELECT "pg_catalog"."pg_advisory_lock"(1)`:                    true,
+		`SELECT PG_TRY_ADVISORY_LOCK(1)`:                               true,
+		`SELECT "currval"('s')`:                                        true,
+		`TABLE "pg_temp".t`:                                            true,
+		`TABLE pg_temp_3.t`:                                            true,
+		`SELECT 1 INTO TEMP t`:                                         true,
+		`UPDATE ONLY pg_catalog."pg_settings" SET setting = '1'`:       true,
+		`UPDATE t SET a = (SELECT count(*) FROM pg_settings)`:          false,
+		`SELECT "pg_advisory_xact_lock"(1), "", temp FROM pg_settings`: false,
+	} {
+		info := Analyze(sql, false)
+		assert.Equal(t, want, info.ChangesSettings || info.UsesSession, sql)
+	}
+}
+
 func TestTransactionCommandsAreListedInOrder(t *testing.T) {
 	info := Analyze(`BEGIN; SAVEPOINT A; RELEASE savepoint; ROLLBACK WORK TO SAVEPOINT "a""B"; ABORT AND CHAIN; END`, false)
 	assert.Equal(t, []TxCommand{{TxSavepoint, "a"}, {TxRelease, "savepoint"}, {TxRollbackTo, `a"B`}, {}, {}}, info.TxCommands)
