@@ -43,12 +43,9 @@ func ConnectConfig(ctx context.Context, config *Config) (*Conn, error) {
 	first, redact := d.config.Hosts[0], d.config.redact
 	op := tracing.Operation{Kind: tracing.Connect, Port: first.Port}
 	op.Host, op.User, op.Database = redact(cmp.Or(first.Name, first.entry().Addr)), redact(d.config.User), redact(d.config.Database)
-	end := config.Tracer.Start(ctx, op)
+	span := engine.StartSpan(ctx, config.Tracer, op)
 	c, err := d.connect(ctx)
-	if end != nil {
-		end(tracing.Outcome{Err: err})
-	}
-	return c, err
+	return c, span.End("", err)
 }
 
 func (d *dialing) connect(ctx context.Context) (*Conn, error) {

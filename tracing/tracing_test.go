@@ -157,11 +157,8 @@ func TestPanicOfATracerIsLoggedAndHarmsNothing(t *testing.T) {
 	defer log.SetOutput(os.Stderr)
 	for _, atStart := range []bool{true, false} {
 		out.Reset()
-		p, err := pool.ConnectConfig(t.Context(), traced(t, tracerFunc(func(op tracing.Operation) func(tracing.Outcome) {
-			switch {
-			case op.Kind == tracing.Connect:
-				return nil
-			case atStart:
+		p, err := pool.ConnectConfig(t.Context(), traced(t, tracerFunc(func(tracing.Operation) func(tracing.Outcome) {
+			if atStart {
 				panic("bug")
 			}
 			return func(tracing.Outcome) { panic("bug") }

@@ -19,14 +19,15 @@ func (c *Conn) Trace(ctx context.Context, kind tracing.Kind, sql string, args []
 	if c.tracer == nil {
 		return Span{}
 	}
-	return startSpan(ctx, c.tracer, tracing.Operation{
+	return StartSpan(ctx, c.tracer, tracing.Operation{
 		Kind: kind, SQL: sqltext.MaskPassword(sql),
 		Args: slices.Clone(args), // or every caller's would move to the heap, tracer or none
 		Host: c.origin.Host, Port: c.origin.Port, User: c.origin.User, Database: c.origin.Database, PID: c.session.PID(),
 	})
 }
 
-func startSpan(ctx context.Context, tracer tracing.Tracer, op tracing.Operation) Span {
+// StartSpan tells tracer that op starts.
+func StartSpan(ctx context.Context, tracer tracing.Tracer, op tracing.Operation) Span {
 	defer surviveTracer()
 	return Span{tracer.Start(ctx, op)}
 }
