@@ -21,6 +21,10 @@ const (
 	// A stream's reader is woken for gatherSize bytes, or after gatherWait.
 	gatherSize = 120 << 10
 	gatherWait = 500 * time.Microsecond
+
+	// A wait holds a thread and delays data. It pays only if it joins two of the
+	// server's full buffers, which a trickle of notifications never does.
+	leastGathered = 16 << 10
 )
 
 var epoch = time.Now()
@@ -117,8 +121,9 @@ func (s *socket) gather(fd uintptr) {
 	if s.smallReads >= streamAfter {
 		if s.raised = s.raised || setLowWater(fd, gatherSize); s.raised {
 			poll(fd, gatherWait)
-			var err error
-			if s.unread, err = unix.IoctlGetInt(int(fd), unix.SIOCINQ); err == nil && s.unread > 0 {
+			// IoctlGetInt would misread the kernel's 32 bits on a big-endian machine.
+			if n, err := unix.IoctlGetUint32(int(fd), unix.SIOCINQ); err == nil && n >= leastGathered {
+				s.unread = int(n)
 				return
 			}
 		}

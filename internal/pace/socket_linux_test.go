@@ -5,11 +5,13 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 // pair connects a paced client to a server. The deadline turns a hang into a failure.
@@ -35,21 +37,42 @@ func send(t *testing.T, to net.Conn, text string) {
 
 func expect(t *testing.T, from net.Conn, text string) {
 	t.Helper()
-	buf := make([]byte, 100)
+	buf := make([]byte, len(text)+100)
 	n, err := io.ReadAtLeast(from, buf, len(text))
 	require.NoError(t, err)
 	require.Equal(t, text, string(buf[:n]))
 }
 
+// trickle passes n small packets, each by itself.
+func trickle(t *testing.T, client *socket, server net.Conn, n int) {
+	t.Helper()
+	for range n {
+		send(t, server, "row")
+		expect(t, client, "row")
+		require.False(t, client.raised)
+	}
+}
+
+// burst sends text, and returns when all of it is in the client's socket.
+func burst(t *testing.T, client *socket, server net.Conn, text string) {
+	t.Helper()
+	send(t, server, text)
+	buf, n := make([]byte, len(text)), 0
+	require.Eventually(t, func() bool {
+		err := client.raw.Control(func(fd uintptr) { n, _, _ = unix.Recvfrom(int(fd), buf, unix.MSG_PEEK) })
+		return err == nil && n == len(text)
+	}, time.Minute, time.Millisecond)
+}
+
+var rows = strings.Repeat("r", leastGathered)
+
 // gathering returns a client whose low-water mark is raised.
 func gathering(t *testing.T) (*socket, net.Conn) {
 	t.Helper()
 	client, server := pair(t)
-	for range streamAfter + 1 {
-		require.False(t, client.raised)
-		send(t, server, "row")
-		expect(t, client, "row")
-	}
+	trickle(t, client, server, streamAfter)
+	burst(t, client, server, rows)
+	expect(t, client, rows)
 	require.True(t, client.raised)
 	return client, server
 }
@@ -70,14 +93,19 @@ func TestTheLateEndOfAStreamArrives(t *testing.T) {
 
 func TestAStreamReadInSmallPiecesLosesNothing(t *testing.T) {
 	client, server := gathering(t)
-	send(t, server, "ab")
+	burst(t, client, server, rows)
 	later(t, func() { send(t, server, "c") })
-	for _, want := range []byte("abc") {
+	for _, want := range []byte(rows + "c") {
 		var got [1]byte
 		_, err := client.Read(got[:])
 		require.NoError(t, err)
 		require.Equal(t, want, got[0])
 	}
+}
+
+func TestATrickleIsNotGathered(t *testing.T) {
+	client, server := gathering(t)
+	trickle(t, client, server, 3*streamAfter)
 }
 
 func TestTheReplyAfterAStreamIsNotGathered(t *testing.T) {
