@@ -1,6 +1,7 @@
 package main
 
 /*
+#include <string.h>
 #include <libpq-fe.h>
 
 static int copy_end(PGconn *pg) {
@@ -18,14 +19,14 @@ static int copy_in_loop(PGconn *pg, const char *data, long long size) {
 	return PQputCopyEnd(pg, NULL) == 1 && copy_end(pg);
 }
 
-// copy_out_loop returns the number of bytes, or -1.
-static long long copy_out_loop(PGconn *pg) {
-	long long size = 0;
+// copy_out_loop returns 1 if the bytes are those wanted, 0 if not, and -1 on an error.
+static int copy_out_loop(PGconn *pg, const char *want, long long size) {
+	long long at = 0;
 	char *row;
-	int n;
-	for (; (n = PQgetCopyData(pg, &row, 0)) > 0; PQfreemem(row))
-		size += n;
-	return n == -1 && copy_end(pg) ? size : -1;
+	int n, same = 1;
+	for (; (n = PQgetCopyData(pg, &row, 0)) > 0; PQfreemem(row), at += n)
+		same = same && at + n <= size && memcmp(row, want + at, n) == 0;
+	return n == -1 && copy_end(pg) ? same && at == size : -1;
 }
 */
 import "C"
@@ -33,7 +34,7 @@ import "C"
 import (
 	"bytes"
 	"context"
-	"fmt"
+	"errors"
 	"unsafe"
 
 	"github.com/jackc/pgx/v5"
@@ -68,19 +69,19 @@ func init() {
 		Targets: noSlower,
 	})
 	register(Workload{
-		Name: "copy/out", About: "The same rows as text, from a table to a writer that counts them.",
+		Name: "copy/out", About: "The same rows as text, from a table to a writer that compares them.",
 		Unit: "row", N: 300_000,
 		Setup: fillMeasurements,
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, func(ctx context.Context, _ *Env, c *conn.Conn) error {
-				var size copiedBytes
-				_, err := pgcopy.To(ctx, c, measurementsOut, &size)
-				return size.check(err)
+				text := expected{rest: measurementsText}
+				_, err := pgcopy.To(ctx, c, measurementsOut, &text)
+				return text.check(err)
 			}),
 			using("pgx", (*Env).Pgx, func(ctx context.Context, _ *Env, c *pgx.Conn) error {
-				var size copiedBytes
-				_, err := c.PgConn().CopyTo(ctx, &size, measurementsOut)
-				return size.check(err)
+				text := expected{rest: measurementsText}
+				_, err := c.PgConn().CopyTo(ctx, &text, measurementsOut)
+				return text.check(err)
 			}),
 			using("libpq", (*Env).Libpq, copyOutLibpq),
 		},
@@ -101,20 +102,6 @@ func fillMeasurements(e *Env) error {
 	return err
 }
 
-type copiedBytes int64
-
-func (n *copiedBytes) Write(p []byte) (int, error) {
-	*n += copiedBytes(len(p))
-	return len(p), nil
-}
-
-func (n *copiedBytes) check(err error) error {
-	if err == nil && int(*n) != len(measurementsText) {
-		return fmt.Errorf("wrong result: %d bytes, want %d", *n, len(measurementsText))
-	}
-	return err
-}
-
 func copyInLibpq(_ context.Context, _ *Env, c *libpq.Conn) error {
 	if _, err := c.Exec(measurementsIn); err != nil {
 		return err
@@ -129,9 +116,11 @@ func copyOutLibpq(_ context.Context, _ *Env, c *libpq.Conn) error {
 	if _, err := c.Exec(measurementsOut); err != nil {
 		return err
 	}
-	size := copiedBytes(C.copy_out_loop((*C.PGconn)(c.PGconn())))
-	if size < 0 {
+	switch C.copy_out_loop((*C.PGconn)(c.PGconn()), (*C.char)(unsafe.Pointer(&measurementsText[0])), C.longlong(len(measurementsText))) {
+	case -1:
 		return c.Err()
+	case 0:
+		return errors.New("wrong result: the bytes differ")
 	}
-	return size.check(nil)
+	return nil
 }

@@ -73,10 +73,10 @@ func (e *Env) Native() (*conn.Conn, error) {
 	return c, err
 }
 
-// withoutBusyWait makes open's connections sleep for every reply, as the peers' do.
-func withoutBusyWait[C any](open func(*Env) (C, error)) func(*Env) (C, error) {
+// with adds a setting to the connection string that open uses.
+func with[C any](setting string, open func(*Env) (C, error)) func(*Env) (C, error) {
 	return func(e *Env) (C, error) {
-		e.DSN += " busy_wait=off"
+		e.DSN += " " + setting
 		return open(e)
 	}
 }

@@ -118,7 +118,7 @@ func TestMeasure(t *testing.T) {
 func TestCommandPrintsTablesAndWritesJSON(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "figures.json")
 	o, err := parseOptions([]string{
-		"-run", "lookup/oneshot$", "-contenders", "pq", "-net", "1ms", "-rounds", "2", "-scale", "0.01", "-json", file, "-growth",
+		"-run", "lookup/oneshot$", "-contenders", "^(pqwire|lib/pq)$", "-net", "1ms", "-rounds", "2", "-scale", "0.01", "-json", file, "-growth",
 	})
 	require.NoError(t, err)
 	var out strings.Builder

@@ -37,7 +37,7 @@ func init() {
 		register(Workload{
 			Name: name, About: about, Unit: "object", N: 10_000, RelayN: relayN,
 			Reset: removeObjects, Contenders: contenders, Targets: targets,
-			Check: func(e *Env) error { return e.Expect(0, "SELECT count(*) FROM pg_largeobject_metadata") },
+			Check: checkRemoved,
 		})
 	}
 	const pipelined, many = "pqwire, pipelined fastpath", "pqwire, CreateMany and Unlink"
@@ -65,15 +65,20 @@ func init() {
 		})
 }
 
+// checkRemoved wants no object left, and room taken by a dead row for each.
+func checkRemoved(e *Env) error {
+	if err := e.Expect(0, "SELECT count(*) FROM pg_largeobject_metadata"); err != nil {
+		return err
+	}
+	return e.Expect(int64(e.N), "SELECT least(pg_relation_size('pg_largeobject_metadata') / 32, $1::int)", e.N)
+}
+
 // removeObjects also removes dead rows, which would slow the next round.
 func removeObjects(e *Env) error {
 	return e.Exec("SET allow_system_table_mods = on", "TRUNCATE pg_largeobject, pg_largeobject_metadata", "RESET allow_system_table_mods")
 }
 
-func withoutFastpath(e *Env) (*conn.Conn, error) {
-	e.DSN += " fastpath=off"
-	return e.Native()
-}
+var withoutFastpath = with("fastpath=off", (*Env).Native)
 
 func inTransaction(round func(context.Context, *Env, *conn.Conn) error) func(context.Context, *Env, *conn.Conn) error {
 	return func(ctx context.Context, e *Env, c *conn.Conn) error {

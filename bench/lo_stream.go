@@ -32,7 +32,8 @@ import (
 )
 
 const (
-	blobOID = 4242
+	blobOID     = 4242
+	repeatedOID = 4243 // holds the blob's first chunk over and over
 	// io.Copy moves 32 KiB at a time, and pqwire 256 KiB.
 	copyStep, chunkStep = 32 << 10, 256 << 10
 )
@@ -44,11 +45,12 @@ var blob struct {
 }
 
 func init() {
-	const wide = "libpq, 256 KiB calls"
+	const wide, widePgx = "libpq, 256 KiB calls", "pgx, 256 KiB calls"
 	targets := func(loopback, relay float64) []Target {
 		return []Target{
 			{Of: "pqwire", Peer: "pgx", On: Loopback, Speedup: loopback},
 			{Of: "pqwire", Peer: "pgx", On: Relay, Speedup: relay},
+			{Of: "pqwire", Peer: widePgx, Speedup: 1},
 			{Of: "pqwire", Peer: "libpq", Speedup: 1},
 			{Of: "pqwire", Peer: wide, Speedup: 1},
 		}
@@ -73,7 +75,8 @@ func init() {
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, readNative),
 			using("pqwire, fastpath=off", withoutFastpath, readNative),
-			using("pgx", (*Env).Pgx, readPgx),
+			using("pgx", (*Env).Pgx, readPgx(copyStep)),
+			using(widePgx, (*Env).Pgx, readPgx(chunkStep)),
 			using("libpq", (*Env).Libpq, readLibpq(copyStep)),
 			using(wide, (*Env).Libpq, readLibpq(chunkStep)),
 			using("server alone", (*Env).Native, readInServer),
@@ -87,13 +90,12 @@ func init() {
 		// The checkpoint lets the server reuse its WAL files, as it does in service.
 		// Otherwise every round makes new ones, and gigabytes pile up.
 		Reset: func(e *Env) error { return errors.Join(removeObjects(e), e.Exec("CHECKPOINT")) },
-		Check: func(e *Env) error {
-			return e.Expect(int64(e.N)<<20, "SELECT sum(octet_length(data)) FROM pg_largeobject")
-		},
+		Check: checkStored,
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, writeNative),
 			quarter(using("pqwire, fastpath=off", withoutFastpath, writeNative)),
-			using("pgx", (*Env).Pgx, writePgx),
+			using("pgx", (*Env).Pgx, writePgx(copyStep)),
+			quarter(using(widePgx, (*Env).Pgx, writePgx(chunkStep))),
 			quarter(using("libpq", (*Env).Libpq, writeLibpq(copyStep))),
 			quarter(using(wide, (*Env).Libpq, writeLibpq(chunkStep))),
 			quarter(using("server alone", (*Env).Native, writeInServer)),
@@ -125,19 +127,36 @@ func checkBlob(read func(io.Writer) (int64, error)) error {
 	return nil
 }
 
+// checkStored reads back the one object that a round has written.
+func checkStored(e *Env) error {
+	var oid uint32
+	if err := e.Admin.QueryRow(e.Ctx, "SELECT oid FROM pg_largeobject_metadata").Scan(&oid); err != nil {
+		return err
+	}
+	want := blob.data[:e.N<<20]
+	if oid == repeatedOID {
+		want = bytes.Repeat(want[:chunkStep], len(want)/chunkStep)
+	}
+	got := &expected{rest: want}
+	_, err := largeobject.Export(e.Ctx, e.Admin, oid, got)
+	return got.check(err)
+}
+
 func readNative(ctx context.Context, _ *Env, c *conn.Conn) error {
 	return checkBlob(func(w io.Writer) (int64, error) { return largeobject.Export(ctx, c, blobOID, w) })
 }
 
-func readPgx(ctx context.Context, _ *Env, c *pgx.Conn) error {
-	return pgx.BeginFunc(ctx, c, func(tx pgx.Tx) error {
-		objects := tx.LargeObjects()
-		o, err := objects.Open(ctx, blobOID, pgx.LargeObjectModeRead)
-		if err != nil {
-			return err
-		}
-		return checkBlob(func(w io.Writer) (int64, error) { return io.Copy(w, o) })
-	})
+func readPgx(step int) func(context.Context, *Env, *pgx.Conn) error {
+	return func(ctx context.Context, _ *Env, c *pgx.Conn) error {
+		return pgx.BeginFunc(ctx, c, func(tx pgx.Tx) error {
+			objects := tx.LargeObjects()
+			o, err := objects.Open(ctx, blobOID, pgx.LargeObjectModeRead)
+			if err != nil {
+				return err
+			}
+			return checkBlob(func(w io.Writer) (int64, error) { return io.CopyBuffer(w, o, make([]byte, step)) })
+		})
+	}
 }
 
 // readLibpq loops in Go: beside a call of 32 KiB, cgo costs nothing.
@@ -173,19 +192,21 @@ func writeNative(ctx context.Context, e *Env, c *conn.Conn) error {
 	return err
 }
 
-func writePgx(ctx context.Context, e *Env, c *pgx.Conn) error {
-	return pgx.BeginFunc(ctx, c, func(tx pgx.Tx) error {
-		objects := tx.LargeObjects()
-		if _, err := objects.Create(ctx, blobOID); err != nil {
+func writePgx(step int) func(context.Context, *Env, *pgx.Conn) error {
+	return func(ctx context.Context, e *Env, c *pgx.Conn) error {
+		return pgx.BeginFunc(ctx, c, func(tx pgx.Tx) error {
+			objects := tx.LargeObjects()
+			if _, err := objects.Create(ctx, blobOID); err != nil {
+				return err
+			}
+			o, err := objects.Open(ctx, blobOID, pgx.LargeObjectModeWrite)
+			if err != nil {
+				return err
+			}
+			_, err = io.CopyBuffer(o, blobFile(e), make([]byte, step))
 			return err
-		}
-		o, err := objects.Open(ctx, blobOID, pgx.LargeObjectModeWrite)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(o, blobFile(e))
-		return err
-	})
+		})
+	}
 }
 
 func writeLibpq(step int) func(context.Context, *Env, *libpq.Conn) error {
@@ -200,6 +221,6 @@ func writeLibpq(step int) func(context.Context, *Env, *libpq.Conn) error {
 // writeInServer sends one chunk and has the server store it over and over.
 func writeInServer(ctx context.Context, e *Env, c *conn.Conn) error {
 	_, err := c.Exec(ctx, "SELECT sum(lowrite(fd, $2)) FROM lo_open(lo_create($1), x'20000'::int) fd, generate_series(1, $3::int)",
-		blobOID, blob.data[:chunkStep], e.N<<20/chunkStep)
+		repeatedOID, blob.data[:chunkStep], e.N<<20/chunkStep)
 	return err
 }

@@ -56,7 +56,7 @@ func init() {
 	lookup("lookup/native", "One row by its primary key, on a native connection.",
 		[]Contender{
 			using("pqwire", (*Env).Native, lookupNative),
-			using("pqwire, busy_wait=off", withoutBusyWait((*Env).Native), lookupNative),
+			using("pqwire, busy_wait=off", with("busy_wait=off", (*Env).Native), lookupNative),
 			using("pgx", (*Env).Pgx, lookupPgx),
 			{Name: "libpq", Open: lookupLibpq},
 			{Name: "raw socket", Open: lookupRaw},
@@ -67,7 +67,7 @@ func init() {
 	lookup("lookup/sql", "One row by its primary key, through database/sql with default settings.",
 		[]Contender{
 			using("pqwire", (*Env).DB, lookupDB),
-			using("pqwire, busy_wait=off", withoutBusyWait((*Env).DB), lookupDB),
+			using("pqwire, busy_wait=off", with("busy_wait=off", (*Env).DB), lookupDB),
 			using("pgx", (*Env).PgxDB, lookupDB),
 			using("lib/pq", (*Env).PqDB, lookupDB),
 			{Name: "raw socket", Open: lookupRaw},
@@ -78,8 +78,10 @@ func init() {
 	lookup("lookup/oneshot", "One row by its primary key, through database/sql with no named statement.",
 		[]Contender{
 			using("pqwire", (*Env).OneShotDB, lookupDB),
-			using("pqwire, busy_wait=off", withoutBusyWait((*Env).OneShotDB), lookupDB),
+			using("pqwire, busy_wait=off", with("busy_wait=off", (*Env).OneShotDB), lookupDB),
 			using("lib/pq", (*Env).PqDB, lookupDB),
+			using("lib/pq, binary_parameters=yes", with("binary_parameters=yes", (*Env).PqDB), lookupDB),
+			using("pgx, exec mode", with("default_query_exec_mode=exec", (*Env).PgxDB), lookupDB),
 			using("raw socket", (*Env).Raw, lookupRawOneShot),
 		},
 		Target{Of: "pqwire", Peer: "lib/pq", Speedup: 1.4},

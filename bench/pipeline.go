@@ -70,6 +70,9 @@ func init() {
 		},
 		Reset: func(e *Env) error { return e.Exec("TRUNCATE events") },
 		Check: func(e *Env) error {
+			if err := e.Expect(int64(e.N), "SELECT count(*) FROM events"); err != nil {
+				return err
+			}
 			return e.Expect(int64(e.N), `SELECT count(DISTINCT id) FROM events WHERE big = id * 1000003::int8 AND label = $1
 				AND at = $2::timestamptz + id * interval '1 s' AND ratio = id / 4.0 AND flag = (id % 2 = 0)`, pipelineLabel, pipelineStart)
 		},

@@ -49,7 +49,13 @@ func init() {
 
 	write := crowd("pool/write", "update rows by primary key.", poolWrite)
 	write.Reset = func(e *Env) error { return e.Exec("UPDATE accounts SET balance = 0", "VACUUM accounts") }
-	write.Check = func(e *Env) error { return e.Expect(int64(e.N), "SELECT sum(balance) FROM accounts") }
+	write.Check = func(e *Env) error {
+		var want int64
+		for i := range e.N {
+			want += int64(accountID(i) + 1)
+		}
+		return e.Expect(want, "SELECT sum((id + 1) * balance::int8) FROM accounts")
+	}
 	register(write)
 
 	register(crowd("pool/slow", fmt.Sprintf("look up rows, while one more runs a query of %v over and over.", poolNap), poolReadBesideSlow))
