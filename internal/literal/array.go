@@ -38,7 +38,7 @@ func (s ArraySyntax) Parse(text []byte) (Array, bool) {
 	if !ok || p.Rank == 0 || p.Rank > MaxDimensions || declared != 0 && declared != p.Rank {
 		return Array{}, false
 	}
-	p.Elements = make([][]byte, 0, min(bytes.Count(text, []byte(s.Delimiter))+1, 1024))
+	p.most = bytes.Count(text, []byte(s.Delimiter)) + 1
 	ok = p.level(0) && len(p.rest) == 0
 	return p.Array, ok
 }
@@ -47,6 +47,7 @@ type arrayParser struct {
 	ArraySyntax
 	Array
 	rest []byte
+	most int // elements there can be; far too many if quoted ones hold delimiters
 }
 
 func (p *arrayParser) at(word string) bool {
@@ -103,6 +104,10 @@ func (p *arrayParser) element() (ok bool) {
 		item, p.rest, ok = CutQuoted(p.rest, false)
 	} else {
 		item, ok = p.bare()
+	}
+	// Left to append's small steps, a long array would allocate five times its size.
+	if n := len(p.Elements); n == cap(p.Elements) {
+		p.Elements = append(make([][]byte, 0, min(max(1024, 16*n), p.most)), p.Elements...)
 	}
 	p.Elements = append(p.Elements, item)
 	return ok

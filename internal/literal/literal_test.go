@@ -1,6 +1,7 @@
 package literal
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -45,4 +46,22 @@ func TestVerbatimKeepsWhatNoServerPrints(t *testing.T) {
 	a, ok := ArraySyntax{Delimiter: ",", Verbatim: true}.Parse([]byte(`{a b, c,null,NULL}`))
 	require.True(t, ok)
 	assert.Equal(t, [][]byte{[]byte("a b"), []byte(" c"), []byte("null"), nil}, a.Elements)
+}
+
+func TestAnArrayReservesRoomByItsElements(t *testing.T) {
+	syntax := ArraySyntax{Delimiter: ","}
+
+	const n = 100_000
+	long := []byte("{" + strings.Repeat("1,", n-1) + "2}")
+	var a Array
+	allocs := testing.AllocsPerRun(3, func() { a, _ = syntax.Parse(long) })
+	require.Len(t, a.Elements, n)
+	assert.Equal(t, "1", string(a.Elements[0]))
+	assert.Equal(t, "2", string(a.Elements[n-1]))
+	assert.LessOrEqual(t, allocs, 5.0)
+
+	a, ok := syntax.Parse([]byte(`{"` + strings.Repeat(",", n) + `"}`))
+	require.True(t, ok)
+	require.Len(t, a.Elements, 1)
+	assert.LessOrEqual(t, cap(a.Elements), 1024)
 }
