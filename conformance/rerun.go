@@ -2,15 +2,15 @@ package conformance
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/keyword"
 	"github.com/pqwire/pqwire/internal/spill"
 )
-
-var secretKeywords = []string{"password", "sslpassword", "scram_client_key", "scram_server_key", "oauth_client_secret"}
 
 // rerun returns the shell command that runs check alone. It holds no secret.
 func (r *runner) rerun(check Check) string {
@@ -18,9 +18,7 @@ func (r *runner) rerun(check Check) string {
 	if options, err := conninfo.Parse(r.DSN); err != nil || spill.Detected(options) {
 		command += ` --dsn "$DSN"`
 	} else if len(options) > 0 {
-		for _, keyword := range secretKeywords {
-			delete(options, keyword)
-		}
+		maps.DeleteFunc(options, func(key, _ string) bool { return keyword.Libpq[key].Secret })
 		command += " --dsn " + shellQuote(options.Encode())
 	}
 	if r.Profile != Server {

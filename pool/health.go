@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/pqwire/pqwire/internal/engine"
 )
 
 // checkTimeout is how long a connection has to answer a question of the pool's
@@ -60,7 +62,7 @@ func (p *Pool) ping(l lease) {
 func (p *Pool) check(test func(context.Context) bool) (passed bool) {
 	ctx, cancel := context.WithTimeout(p.life, p.checkTimeout)
 	defer cancel()
-	_ = contain(func() error {
+	_ = engine.Contain(func() error {
 		passed = test(ctx) && ctx.Err() == nil
 		return nil
 	})

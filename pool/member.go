@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime/debug"
 	"time"
 
 	"github.com/jackc/puddle/v2"
@@ -31,7 +30,7 @@ func (m *member) expired() bool { return !m.expires.IsZero() && time.Until(m.exp
 
 func (p *Pool) connect(ctx context.Context) (*member, error) {
 	m := new(member)
-	if err := contain(func() error { return p.open(ctx, m) }); err != nil {
+	if err := engine.Contain(func() error { return p.open(ctx, m) }); err != nil {
 		if m.conn != nil {
 			_ = m.conn.Close()
 		}
@@ -86,15 +85,4 @@ func (p *Pool) disconnect(m *member) {
 	case p.shrunk <- struct{}{}:
 	default:
 	}
-}
-
-// contain turns a panic of f into an error. It is for work that calls the
-// application's code on a goroutine of the pool's, where no caller could recover.
-func contain(f func() error) (err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())
-		}
-	}()
-	return f()
 }

@@ -38,11 +38,7 @@ func quoteElement(dst []byte, start int, elem OID) []byte {
 }
 
 func parseArray(text []byte, elem OID) (flatArray, bool) {
-	syntax := literal.ArraySyntax{Delimiter: ","}
-	if elem == BoxOID {
-		syntax.Delimiter = ";"
-	}
-	parsed, ok := syntax.Parse(text)
+	parsed, ok := literal.ArraySyntax{Delimiter: string([]byte{delimiter(elem)})}.Parse(text)
 	if !ok || parsed.Rank == 0 {
 		return flatArray{}, ok
 	}

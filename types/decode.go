@@ -55,13 +55,13 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 			return nil
 		}
 	case *float64:
-		if oid == Float8OID && format == Binary && len(src) == 8 && d != nil {
-			*d = math.Float64frombits(binary.BigEndian.Uint64(src))
+		if f, ok := quickFloat(oid, format, src); ok && d != nil {
+			*d = f
 			return nil
 		}
 	case *bool:
-		if oid == BoolOID && format == Binary && len(src) == 1 && src[0] <= 1 && d != nil {
-			*d = src[0] == 1
+		if b, ok := quickBool(oid, format, src); ok && d != nil {
+			*d = b
 			return nil
 		}
 	case *time.Time:
@@ -87,6 +87,20 @@ func quickInt(oid OID, format Format, src []byte) (int64, bool) {
 		}
 	}
 	return 0, false
+}
+
+func quickFloat(oid OID, format Format, src []byte) (float64, bool) {
+	if oid == Float8OID && format == Binary && len(src) == 8 {
+		return math.Float64frombits(binary.BigEndian.Uint64(src)), true
+	}
+	return 0, false
+}
+
+func quickBool(oid OID, format Format, src []byte) (value, ok bool) {
+	if oid == BoolOID && format == Binary && len(src) == 1 && src[0] <= 1 {
+		return src[0] == 1, true
+	}
+	return false, false
 }
 
 func (s *Settings) isPlainText(oid OID, src []byte) bool {
@@ -230,12 +244,12 @@ func (s *Settings) Value(oid OID, format Format, src []byte) (driver.Value, erro
 			return string(src), nil
 		}
 	case Float8OID:
-		if format == Binary && len(src) == 8 {
-			return math.Float64frombits(binary.BigEndian.Uint64(src)), nil
+		if f, ok := quickFloat(oid, format, src); ok {
+			return f, nil
 		}
 	case BoolOID:
-		if format == Binary && len(src) == 1 && src[0] <= 1 {
-			return src[0] == 1, nil
+		if b, ok := quickBool(oid, format, src); ok {
+			return b, nil
 		}
 	case TimestamptzOID:
 		if t, ok := s.quickTime(oid, format, src); ok {

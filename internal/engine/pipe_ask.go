@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
-	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -27,21 +25,6 @@ func (p *Pipe) sendSettings() *types.Settings {
 // withUnknownCharset lets only ASCII through.
 func withUnknownCharset(settings *types.Settings) *types.Settings {
 	return settings.With("client_encoding", "changing")
-}
-
-// settleAll calls the Valuers among args, which may be encoded more than once.
-// The caller's slice is left as it is.
-func settleAll(args []any) (settled []any, err error) {
-	if !slices.ContainsFunc(args, func(arg any) bool { _, ok := arg.(driver.Valuer); return ok }) {
-		return args, nil
-	}
-	settled = make([]any, len(args))
-	for i, arg := range args {
-		if settled[i], err = valuer.Settle(arg); err != nil {
-			return nil, fmt.Errorf("argument $%d: %w", i+1, err)
-		}
-	}
-	return settled, nil
 }
 
 // encode fills c.args as Conn.encode does. That would ask the server for a

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/protocol"
 )
 
@@ -165,7 +166,7 @@ func (p *Pipe) addQuery(t *pipeText, name string, args []any) error {
 	if err := p.admit(t, len(args)); err != nil {
 		return err
 	}
-	args, err := settleAll(args)
+	args, err := valuer.SettleAll(args)
 	if err != nil {
 		return err
 	}

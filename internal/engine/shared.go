@@ -79,7 +79,7 @@ var ErrCannotShare = errors.New("statements cannot be pipelined through this poo
 func (c *Conn) ReadyToShare() bool {
 	f := &c.facts
 	return f.digitsKnown && !f.digitsTouched && c.routeMayShare() && c.Reusable() &&
-		(!c.hasTarget() || !c.unchecked.Load() && monotonic()-f.targetChecked.Load() < int64(targetInterval))
+		(!c.hasTarget() || !c.unchecked.Load() && c.targetIsFresh())
 }
 
 // An older pooler can hand the backend to another client between two groups
@@ -151,15 +151,23 @@ func (c *Conn) RunShared(ctx context.Context, queue Queue) (err error) {
 }
 
 // contain ends the session if f panics, in a notice handler for one, and returns
-// the reason. No caller could recover on the goroutine that serves a queue.
+// the reason.
 func (c *Conn) contain(f func()) (reason error) {
+	if panicked := Contain(func() error { f(); return nil }); panicked != nil {
+		return c.session.Break(panicked)
+	}
+	return nil
+}
+
+// Contain turns a panic of f into an error. It is for work that calls the
+// application's code on a goroutine of a pool's, where no caller could recover.
+func Contain(f func() error) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
-			reason = c.session.Break(fmt.Errorf("panic: %v\n%s", v, debug.Stack()))
+			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())
 		}
 	}()
-	f()
-	return nil
+	return f()
 }
 
 // appendShared reports whether the call was appended. Whatever stands in its

@@ -41,7 +41,7 @@ func (c *Conn) Revalidate(ctx context.Context) bool {
 	if !c.Reusable() {
 		return false
 	}
-	if !c.hasTarget() || !c.unchecked.Swap(false) && monotonic()-c.facts.targetChecked.Load() < int64(targetInterval) {
+	if !c.hasTarget() || !c.unchecked.Swap(false) && c.targetIsFresh() {
 		return true
 	}
 	x, err := c.session.Begin(ctx)
@@ -56,6 +56,10 @@ func (c *Conn) Revalidate(ctx context.Context) bool {
 		c.facts.targetChecked.Store(monotonic())
 	}
 	return meets && c.Reusable()
+}
+
+func (c *Conn) targetIsFresh() bool {
+	return monotonic()-c.facts.targetChecked.Load() < int64(targetInterval)
 }
 
 func (c *Conn) hasTarget() bool {
