@@ -20,7 +20,18 @@ import (
 	"github.com/pqwire/pqwire/internal/faultproxy"
 	"github.com/pqwire/pqwire/internal/pgtest"
 	"github.com/pqwire/pqwire/internal/script"
+	"github.com/pqwire/pqwire/tracing"
 )
+
+// txEnds is a tracer that counts the commits and rollbacks that have reached the driver.
+type txEnds struct{ atomic.Int32 }
+
+func (n *txEnds) Start(_ context.Context, op tracing.Operation) func(tracing.Outcome) {
+	if op.SQL == "COMMIT" || op.SQL == "ROLLBACK" {
+		n.Add(1)
+	}
+	return nil
+}
 
 func TestNoCallOutlastsABlackHole(t *testing.T) {
 	t.Parallel() // the last cancels take a second to give up
@@ -28,6 +39,8 @@ func TestNoCallOutlastsABlackHole(t *testing.T) {
 	eachWayAtOnce(t, func(t *testing.T, w way) {
 		p, config := w.proxied(t)
 		config.CancelGracePeriod = 50 * time.Millisecond
+		ending := new(txEnds)
+		config.Tracer = ending
 		var open atomic.Int32
 		config.Dialer = func(ctx context.Context, network, address string) (net.Conn, error) {
 			socket, err := new(net.Dialer).DialContext(ctx, network, address)
@@ -68,6 +81,8 @@ func TestNoCallOutlastsABlackHole(t *testing.T) {
 			waits[name] = start(t, call)
 		}
 		require.NoError(t, start(t, c[8].native.Close)(slack))
+		// Were the context to end first, database/sql would roll back by itself.
+		require.Eventually(t, func() bool { return ending.Load() == 2 }, patience, time.Millisecond)
 		<-within(t, 5*brief).Done()
 		cancel()
 		unsent := map[string]*client{"Exec": c[4], "big write": c[5], "Prepare": c[6], "Ping": c[7]}
