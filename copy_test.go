@@ -13,7 +13,7 @@ import (
 	"github.com/pqwire/pqwire"
 	"github.com/pqwire/pqwire/conn"
 	pgcopy "github.com/pqwire/pqwire/copy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func openForCopy(t *testing.T) *sql.DB {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 // A querier is a *sql.DB, *sql.Conn or *sql.Tx.

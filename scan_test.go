@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func TestScanFillsSlicesMapsAndStructs(t *testing.T) {

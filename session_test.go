@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func TestOpenRefusesAMistakeAtOnce(t *testing.T) {
@@ -23,7 +23,7 @@ func TestOpenRefusesAMistakeAtOnce(t *testing.T) {
 
 func TestLookupTakesOneRoundTrip(t *testing.T) {
 	for _, mode := range []string{"auto", "oneshot", "named"} {
-		proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+		proxy := netfault.Start(t, pgtest.Server(t).Addr)
 		db := open(t, proxy.DSN(pgtest.DSN(t))+" statement_mode="+mode)
 		require.NoError(t, db.Ping())
 		proxy.ResetStats()

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pqwire/pqwire"
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func TestWithConnReachesTheSameSession(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/pqwire/pqwire/internal/faultproxy"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
 )
 
 // relayTarget is the variable that makes this program a relay to an address. The
@@ -58,12 +58,12 @@ func becomeRelay() {
 	if target == "" {
 		return
 	}
-	p, err := faultproxy.Listen(target)
+	p, err := netfault.Listen(target)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "relay:", err)
 		os.Exit(1)
 	}
-	p.Delay(faultproxy.Both, relayRoundTrip/2)
+	p.Delay(netfault.Both, relayRoundTrip/2)
 	fmt.Println(p.Port)
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	os.Exit(0)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pqwire/pqwire/bench/internal/raw"
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/cluster"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
 	"github.com/pqwire/pqwire/protocol"
 )
 

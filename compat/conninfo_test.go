@@ -13,7 +13,7 @@ import (
 
 	"github.com/pqwire/pqwire/compat/internal/libpq"
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/keyword"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 )
 
 // dice makes the choices of the connection-setting generators, from a fixed seed.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pqwire/pqwire/internal/breakproxy"
+	"github.com/pqwire/pqwire/internal/testing/protofault"
 )
 
 // caughtBy names, for each fault, a check that must catch it.
@@ -102,7 +102,7 @@ func TestThroughAProxy(t *testing.T) {
 
 func (b bench) catchEveryFault(t *testing.T) {
 	t.Parallel()
-	faults, rounds := breakproxy.Faults(), 2
+	faults, rounds := protofault.Faults(), 2
 	if testing.Short() {
 		rounds = 1
 	}
@@ -150,8 +150,8 @@ func (b bench) failEveryCheck(t *testing.T) {
 	t.Parallel()
 
 	// The faults that concern the fewest checks are tried first, as the closest fit.
-	faults := slices.DeleteFunc(breakproxy.Faults(), func(f breakproxy.Fault) bool { return f.Stalls })
-	reach, proxies := map[string]int{}, map[string]*breakproxy.Proxy{}
+	faults := slices.DeleteFunc(protofault.Faults(), func(f protofault.Fault) bool { return f.Stalls })
+	reach, proxies := map[string]int{}, map[string]*protofault.Proxy{}
 	for _, fault := range faults {
 		proxies[fault.Name] = b.proxy(t, fault)
 		for _, check := range Checks() {
@@ -160,14 +160,14 @@ func (b bench) failEveryCheck(t *testing.T) {
 			}
 		}
 	}
-	slices.SortStableFunc(faults, func(a, b breakproxy.Fault) int { return cmp.Compare(reach[a.Name], reach[b.Name]) })
+	slices.SortStableFunc(faults, func(a, b protofault.Fault) int { return cmp.Compare(reach[a.Name], reach[b.Name]) })
 
 	for i, check := range Checks() {
 		if testing.Short() && i%16 != 0 {
 			continue
 		}
 		direct := b.runnerFor(check)
-		assert.True(t, slices.ContainsFunc(faults, func(fault breakproxy.Fault) bool {
+		assert.True(t, slices.ContainsFunc(faults, func(fault protofault.Fault) bool {
 			if !check.script.mentions(fault.Concerns) {
 				return false
 			}
@@ -182,7 +182,7 @@ func (b bench) failEveryCheck(t *testing.T) {
 // Without this, the tests above could be catching the proxy's own mistakes.
 func (b bench) passWithoutFault(t *testing.T) {
 	t.Parallel()
-	proxy, checks := b.proxy(t, breakproxy.Fault{}), Checks()
+	proxy, checks := b.proxy(t, protofault.Fault{}), Checks()
 	if testing.Short() {
 		checks = named(t, "tls.direct", "auth.scram-binding", "cancel.running", "copyin.rows")
 	}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pqwire/pqwire/internal/auth"
-	"github.com/pqwire/pqwire/internal/breakproxy"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/protofault"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -65,9 +65,9 @@ func (l *lab) requireClean(t *testing.T) {
 	require.Empty(t, strings.TrimSpace(left))
 }
 
-func (l *lab) proxy(t *testing.T, fault breakproxy.Fault) *breakproxy.Proxy {
+func (l *lab) proxy(t *testing.T, fault protofault.Fault) *protofault.Proxy {
 	t.Helper()
-	proxy, err := breakproxy.Start(l.Addr, l.certificate.TLS(), fault)
+	proxy, err := protofault.Start(l.Addr, l.certificate.TLS(), fault)
 	require.NoError(t, err)
 	t.Cleanup(func() { proxy.Close() })
 	return proxy
@@ -85,7 +85,7 @@ func newRunner(t *testing.T, dsn string) *runner {
 	return r
 }
 
-func (r *runner) through(proxy *breakproxy.Proxy) *runner {
+func (r *runner) through(proxy *protofault.Proxy) *runner {
 	twin, target := *r, *r.target
 	target.address.Address = proxy.Addr
 	twin.target = &target

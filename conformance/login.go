@@ -5,8 +5,8 @@ import (
 	"net"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/auth"
-	"github.com/pqwire/pqwire/internal/transport"
+	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/connect/transport"
 )
 
 // dial opens a connection on which nothing has been said, apart from TLS.

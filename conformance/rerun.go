@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/keyword"
-	"github.com/pqwire/pqwire/internal/spill"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
+	"github.com/pqwire/pqwire/internal/connect/redact"
 )
 
 // rerun returns the shell command that runs check alone. It holds no secret.
 func (r *runner) rerun(check Check) string {
 	command := "pqwire conform"
-	if options, err := conninfo.Parse(r.DSN); err != nil || spill.Detected(options) {
+	if options, err := conninfo.Parse(r.DSN); err != nil || redact.Detected(options) {
 		command += ` --dsn "$DSN"`
 	} else if len(options) > 0 {
 		maps.DeleteFunc(options, func(key, _ string) bool { return keyword.Libpq[key].Secret })

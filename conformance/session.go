@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pqwire/pqwire/internal/transport"
+	"github.com/pqwire/pqwire/internal/connect/transport"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/auth"
-	"github.com/pqwire/pqwire/internal/spill"
-	"github.com/pqwire/pqwire/internal/transport"
+	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/connect/redact"
+	"github.com/pqwire/pqwire/internal/connect/transport"
 )
 
 // A target is the server under test. It does not change once reach returns it.
@@ -82,7 +82,7 @@ func reach(ctx context.Context, dsn string, profile Profile, timeout time.Durati
 	}
 	t := &target{profile: profile, options: options, token: strings.ToLower(rand.Text()[:12])}
 	if err := t.tryHosts(ctx, timeout); err != nil {
-		return nil, errors.New(spill.Redact(options, err.Error()))
+		return nil, errors.New(redact.Redact(options, err.Error()))
 	}
 	return t, nil
 }

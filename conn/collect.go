@@ -23,7 +23,7 @@ func All[T any](rows *Rows, err error) iter.Seq2[T, error] {
 		}
 		defer rows.Close()
 		row := new(T)
-		dest, renew, err := destinations(row, rows.engine().Columns())
+		dest, renew, err := destinations(row, rows.inner().Columns())
 		for err == nil && rows.Next() {
 			renew()
 			if err = rows.Scan(dest...); err == nil && !yield(*row, nil) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/connect/auth"
 )
 
 // An OAuthRequest tells [Config.OAuthToken] which bearer token a login needs.

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/auth"
-	"github.com/pqwire/pqwire/internal/keyword"
-	"github.com/pqwire/pqwire/internal/setting"
-	"github.com/pqwire/pqwire/internal/spill"
-	"github.com/pqwire/pqwire/internal/transport"
+	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
+	"github.com/pqwire/pqwire/internal/connect/redact"
+	"github.com/pqwire/pqwire/internal/connect/setting"
+	"github.com/pqwire/pqwire/internal/connect/transport"
 )
 
 // ParseConfig reads a connection string in keyword/value or URI form, and fills
@@ -45,7 +45,7 @@ func NewConfig(options conninfo.Options) (*Config, error) {
 		}
 	}
 	if err := cmp.Or(c.readTransport(), c.readAuth(), c.readSession(), c.readDriverSettings(), c.validate()); err != nil {
-		return nil, errors.New("invalid connection settings: " + spill.Redact(options, err.Error()))
+		return nil, errors.New("invalid connection settings: " + redact.Redact(options, err.Error()))
 	}
 	return c, nil
 }

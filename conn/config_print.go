@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/spill"
+	"github.com/pqwire/pqwire/internal/connect/redact"
 	"github.com/pqwire/pqwire/internal/sqltext"
 )
 
@@ -61,7 +61,7 @@ func (c Config) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
 // redact returns text without the pieces of a password that spilled into c's
 // other settings.
-func (c *Config) redact(text string) string { return spill.Redact(c.source, text) }
+func (c *Config) redact(text string) string { return redact.Redact(c.source, text) }
 
 // redactingWriter masks, in a trace, a role's new password and the pieces of a
 // spilled one. A trace writes a whole message at a time.
@@ -71,7 +71,7 @@ type redactingWriter struct {
 }
 
 func (r redactingWriter) Write(line []byte) (int, error) {
-	text := sqltext.MaskPassword(spill.Redact(r.source, strings.TrimSuffix(string(line), "\n"))) + "\n"
+	text := sqltext.MaskPassword(redact.Redact(r.source, strings.TrimSuffix(string(line), "\n"))) + "\n"
 	if _, err := io.WriteString(r.w, text); err != nil {
 		return 0, err
 	}

@@ -21,8 +21,8 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/keyword"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 // changedFields returns the exported fields in which got differs from base.

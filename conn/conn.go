@@ -5,41 +5,41 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 // A Conn is one session with a server. It serves one goroutine at a time, and a
 // second gets [ErrBusy]; only Cancel, Close and the methods that report state
 // may be called from others.
-type Conn engine.Conn
+type Conn query.Conn
 
-func (c *Conn) engine() *engine.Conn { return (*engine.Conn)(c) }
+func (c *Conn) inner() *query.Conn { return (*query.Conn)(c) }
 
 // Close ends the session, which rolls back an open transaction. It does not
 // wait for the server. A statement that is still running is cancelled and its
 // call fails. Closing twice does nothing.
 func (c *Conn) Close() error {
-	c.engine().Session().Close()
+	c.inner().Session().Close()
 	return nil
 }
 
 // IsClosed reports whether the session has ended, by Close or by an error.
-func (c *Conn) IsClosed() bool { return c.engine().Session().Err() != nil }
+func (c *Conn) IsClosed() bool { return c.inner().Session().Err() != nil }
 
 // Ping checks with one round trip that the server answers.
-func (c *Conn) Ping(ctx context.Context) error { return c.engine().Ping(ctx) }
+func (c *Conn) Ping(ctx context.Context) error { return c.inner().Ping(ctx) }
 
 // Cancel stops the call that is running on c, as if its context had been
 // cancelled, and waits until it has stopped or ctx ends. It is meant for another
 // goroutine. It does nothing to an idle connection and never hits a later call.
-func (c *Conn) Cancel(ctx context.Context) error { return c.engine().Session().Cancel(ctx) }
+func (c *Conn) Cancel(ctx context.Context) error { return c.inner().Session().Cancel(ctx) }
 
 // PID is the process id that the server gave at startup. A pooler makes one up.
-func (c *Conn) PID() uint32 { return c.engine().Session().PID() }
+func (c *Conn) PID() uint32 { return c.inner().Session().PID() }
 
 // Parameter returns the current value of a setting that the server reports, such
 // as "TimeZone" or "server_version", or "" for any other.
-func (c *Conn) Parameter(name string) string { return c.engine().Session().Parameter(name) }
+func (c *Conn) Parameter(name string) string { return c.inner().Session().Parameter(name) }
 
 // ServerVersion returns the version as server_version_num has it (180001 for
 // 18.1), or 0 if the server reported none.

@@ -8,12 +8,12 @@ import (
 	"slices"
 
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/account"
-	"github.com/pqwire/pqwire/internal/auth"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/connect/account"
+	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/connect/redact"
+	"github.com/pqwire/pqwire/internal/connect/transport"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
-	"github.com/pqwire/pqwire/internal/spill"
-	"github.com/pqwire/pqwire/internal/transport"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
 )
@@ -43,7 +43,7 @@ func ConnectConfig(ctx context.Context, config *Config) (*Conn, error) {
 	first, redact := d.config.Hosts[0], d.config.redact
 	op := tracing.Operation{Kind: tracing.Connect, Port: first.Port}
 	op.Host, op.User, op.Database = redact(cmp.Or(first.Name, first.entry().Addr)), redact(d.config.User), redact(d.config.Database)
-	span := engine.StartSpan(ctx, config.Tracer, op)
+	span := query.StartSpan(ctx, config.Tracer, op)
 	c, err := d.connect(ctx)
 	return c, span.End("", err)
 }
@@ -102,7 +102,7 @@ func newDialing(config *Config) (*dialing, error) {
 	}
 	if c.WireTrace != nil {
 		w := redactingWriter{w: c.WireTrace}
-		if spill.Detected(c.source) {
+		if redact.Detected(c.source) {
 			w.source = c.source
 		}
 		d.tracer = protocol.NewTracer(w)
@@ -140,7 +140,7 @@ func (c *Config) fillDefaults() error {
 
 func (d *dialing) failure() error {
 	e := &ConnectError{User: d.config.User, Database: d.config.Database, Attempts: d.failures}
-	if spill.Detected(d.config.source) {
+	if redact.Detected(d.config.source) {
 		e.redact = d.config.redact
 	}
 	return e
@@ -191,7 +191,7 @@ func (d *dialing) open(ctx context.Context, host Host, addr transport.Address) (
 		Replication:        c.replicates(),
 		TargetSessionAttrs: string(c.TargetSessionAttrs),
 	}
-	return (*Conn)(engine.New(established, d.sessionOptions(), origin, c.Tracer)), nil
+	return (*Conn)(query.New(established, d.sessionOptions(), origin, c.Tracer)), nil
 }
 
 var errOAuthDiscovered = errors.New("the server named its OAuth issuer")
@@ -221,25 +221,25 @@ func (d *dialing) sessionOptions() session.Options {
 }
 
 // Host returns the host name, address or socket directory that was connected to.
-func (c *Conn) Host() string { return c.engine().Origin().Host }
+func (c *Conn) Host() string { return c.inner().Origin().Host }
 
 // Port returns the port that was connected to.
-func (c *Conn) Port() int { return c.engine().Origin().Port }
+func (c *Conn) Port() int { return c.inner().Origin().Port }
 
 // User returns the user name given at login.
-func (c *Conn) User() string { return c.engine().Origin().User }
+func (c *Conn) User() string { return c.inner().Origin().User }
 
 // Database returns the database name given at login.
-func (c *Conn) Database() string { return c.engine().Origin().Database }
+func (c *Conn) Database() string { return c.inner().Origin().Database }
 
 // ProtocolVersion returns the version that client and server agreed on.
 func (c *Conn) ProtocolVersion() ProtocolVersion {
-	return ProtocolVersion(c.engine().Origin().ProtocolVersion)
+	return ProtocolVersion(c.inner().Origin().ProtocolVersion)
 }
 
 // TLS describes the connection's encryption. It returns nil if there is none.
 func (c *Conn) TLS() *tls.ConnectionState {
-	stream, ok := c.engine().Session().NetConn().(*tls.Conn)
+	stream, ok := c.inner().Session().NetConn().(*tls.Conn)
 	if !ok {
 		return nil
 	}

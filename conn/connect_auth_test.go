@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/pgtest"
-	"github.com/pqwire/pqwire/internal/script"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/fakeserver"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 // scramKeysFor returns a one-iteration verifier and its two keys, made without
@@ -226,10 +226,10 @@ func TestAuthenticationAgainstARealServer(t *testing.T) {
 }
 
 // oauthServer stands in for a server with a validator module that takes one token.
-func oauthServer(t *testing.T, discoveryURL string) *script.Server {
-	return script.Start(t, script.Options{TLS: true, Stage: script.Started}, func(c *script.Conn) {
+func oauthServer(t *testing.T, discoveryURL string) *fakeserver.Server {
+	return fakeserver.Start(t, fakeserver.Options{TLS: true, Stage: fakeserver.Started}, func(c *fakeserver.Conn) {
 		c.Send(&pgproto3.AuthenticationSASL{AuthMechanisms: []string{"OAUTHBEARER"}})
-		first := script.Expect[pgproto3.SASLInitialResponse](c)
+		first := fakeserver.Expect[pgproto3.SASLInitialResponse](c)
 		assert.Equal(t, "OAUTHBEARER", first.AuthMechanism)
 		assert.NotNil(t, c.TLS, "discovery must not count as a reason to drop TLS")
 		if string(first.Data) == "n,,\x01auth=Bearer good.token\x01\x01" {
@@ -239,8 +239,8 @@ func oauthServer(t *testing.T, discoveryURL string) *script.Server {
 		}
 		c.Send(&pgproto3.AuthenticationSASLContinue{Data: fmt.Appendf(nil,
 			`{"status": "invalid_token", "scope": "openid db", "openid-configuration": %q}`, discoveryURL)})
-		assert.Equal(t, "\x01", string(script.Expect[pgproto3.SASLResponse](c).Data))
-		c.Send(script.Error("FATAL", "28000", "OAuth bearer authentication failed"))
+		assert.Equal(t, "\x01", string(fakeserver.Expect[pgproto3.SASLResponse](c).Data))
+		c.Send(fakeserver.Error("FATAL", "28000", "OAuth bearer authentication failed"))
 	})
 }
 

@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 // loginCase is a set of keywords and what must come of connecting with them.

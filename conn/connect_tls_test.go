@@ -26,9 +26,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/pgtest"
-	"github.com/pqwire/pqwire/internal/script"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/fakeserver"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 // rehashedName is what "openssl rehash" calls the revocation list of an authority
@@ -45,7 +45,7 @@ func rehashedName(t *testing.T, commonName string) string {
 
 // savedKey returns the test key in one of the forms that OpenSSL writes.
 func savedKey(t *testing.T, form string) []byte {
-	data, err := os.ReadFile("../internal/transport/testdata/keys/" + form)
+	data, err := os.ReadFile("../internal/connect/transport/testdata/keys/" + form)
 	require.NoError(t, err)
 	return data
 }
@@ -300,17 +300,17 @@ func TestCertificateNamesFollowLibpq(t *testing.T) {
 		for _, host := range tc.not {
 			cases = append(cases, loginCase{settings: "host=" + host, refusal: "certificate is for"})
 		}
-		checkLogins(t, script.Start(t, script.Options{TLS: true, Certificate: tc.cert}, (*script.Conn).Drain).DSN()+trusted, cases)
+		checkLogins(t, fakeserver.Start(t, fakeserver.Options{TLS: true, Certificate: tc.cert}, (*fakeserver.Conn).Drain).DSN()+trusted, cases)
 	}
 	expired := ca.Sign(x509.Certificate{Subject: pkix.Name{CommonName: "db.test"}, NotBefore: time.Now().Add(-2 * time.Hour), NotAfter: time.Now().Add(-time.Hour)}, nil)
-	checkLogins(t, script.Start(t, script.Options{TLS: true, Certificate: expired}, (*script.Conn).Drain).DSN()+trusted,
+	checkLogins(t, fakeserver.Start(t, fakeserver.Options{TLS: true, Certificate: expired}, (*fakeserver.Conn).Drain).DSN()+trusted,
 		[]loginCase{{settings: "host=db.test", refusal: "expired"}})
 }
 
 func TestSNIIsSentForNamesOnly(t *testing.T) {
 	emptyHome(t)
-	server := script.Start(t, script.Options{TLS: true, Stage: script.Started}, func(c *script.Conn) {
-		c.Send(&pgproto3.AuthenticationOk{}, &pgproto3.ParameterStatus{Name: "sni", Value: c.TLS.ConnectionState().ServerName}, script.Idle())
+	server := fakeserver.Start(t, fakeserver.Options{TLS: true, Stage: fakeserver.Started}, func(c *fakeserver.Conn) {
+		c.Send(&pgproto3.AuthenticationOk{}, &pgproto3.ParameterStatus{Name: "sni", Value: c.TLS.ConnectionState().ServerName}, fakeserver.Idle())
 		c.Drain()
 	})
 	for settings, want := range map[string]string{"host=localhost": "localhost", "host=localhost sslsni=0": "", "host=127.0.0.1": ""} {
@@ -320,7 +320,7 @@ func TestSNIIsSentForNamesOnly(t *testing.T) {
 }
 
 func TestServerWithoutTLS(t *testing.T) {
-	checkLogins(t, script.Start(t, script.Options{}, (*script.Conn).Drain).DSN(), []loginCase{
+	checkLogins(t, fakeserver.Start(t, fakeserver.Options{}, (*fakeserver.Conn).Drain).DSN(), []loginCase{
 		{settings: "sslmode=prefer"},
 		{settings: "sslmode=require", refusal: "sslmode=require: the server does not offer TLS"},
 	})
@@ -328,11 +328,11 @@ func TestServerWithoutTLS(t *testing.T) {
 
 func TestNothingBeforeTheHandshakeIsTrusted(t *testing.T) {
 	for refusal, answer := range map[string][]byte{
-		"cannot be trusted": script.Encode(script.Error("FATAL", "28000", "visit evil.test")),
-		"unencrypted data":  append([]byte("S"), script.Encode(&pgproto3.AuthenticationOk{}, script.Idle())...),
+		"cannot be trusted": fakeserver.Encode(fakeserver.Error("FATAL", "28000", "visit evil.test")),
+		"unencrypted data":  append([]byte("S"), fakeserver.Encode(&pgproto3.AuthenticationOk{}, fakeserver.Idle())...),
 		"PostgreSQL server": []byte("HTTP/1.1 400 evil\r\n"),
 	} {
-		server := script.Start(t, script.Options{Stage: script.Accepted}, func(c *script.Conn) {
+		server := fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Accepted}, func(c *fakeserver.Conn) {
 			c.ReceivePacket()
 			c.SendRaw(answer)
 			c.Drain()

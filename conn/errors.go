@@ -4,8 +4,8 @@ import (
 	"database/sql"
 	"errors"
 
-	"github.com/pqwire/pqwire/internal/auth"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -49,7 +49,7 @@ var (
 
 	// ErrTxRolledBack means that Commit rolled back instead, because a statement
 	// in the transaction had failed.
-	ErrTxRolledBack = engine.ErrTxRolledBack
+	ErrTxRolledBack = query.ErrTxRolledBack
 
 	// ErrNotificationsLost takes the place of notifications that were dropped
 	// because 16 MiB of them were waiting. The connection stays usable.

@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func TestErrorCarriesEveryField(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 // open connects for the length of the test.
@@ -22,9 +22,9 @@ func open(t testing.TB, dsn string) *conn.Conn {
 }
 
 // openWatched connects through a proxy that counts and records.
-func openWatched(t testing.TB, dsn string) (*conn.Conn, *faultproxy.Proxy) {
+func openWatched(t testing.TB, dsn string) (*conn.Conn, *netfault.Proxy) {
 	t.Helper()
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	return open(t, proxy.DSN(dsn)), proxy
 }
 
@@ -82,7 +82,7 @@ func requireUsable(t testing.TB, c *conn.Conn) {
 }
 
 // sent returns the type bytes of the messages that do sends, and its round trips.
-func sent(proxy *faultproxy.Proxy, do func()) (messages string, roundTrips int) {
+func sent(proxy *netfault.Proxy, do func()) (messages string, roundTrips int) {
 	proxy.Record()
 	proxy.ResetStats()
 	do()

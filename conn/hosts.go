@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/connect/transport"
 	"github.com/pqwire/pqwire/internal/session"
-	"github.com/pqwire/pqwire/internal/transport"
 )
 
 const defaultPort = 5432

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/pgtest"
-	"github.com/pqwire/pqwire/internal/script"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/fakeserver"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func loopbackPorts(ports ...int) string {
@@ -24,21 +24,21 @@ func loopbackPorts(ports ...int) string {
 	return " host=" + strings.Repeat(",127.0.0.1", len(ports))[1:] + " port=" + list
 }
 
-func refusingServer(t *testing.T, sqlState string) *script.Server {
-	return script.Start(t, script.Options{Stage: script.Started}, func(c *script.Conn) {
-		c.Send(script.Error("FATAL", sqlState, "not now"))
+func refusingServer(t *testing.T, sqlState string) *fakeserver.Server {
+	return fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Started}, func(c *fakeserver.Conn) {
+		c.Send(fakeserver.Error("FATAL", sqlState, "not now"))
 	})
 }
 
 func TestWhichFailuresLeadToTheNextHost(t *testing.T) {
 	emptyHome(t)
 	server := pgtest.Server(t)
-	then := func(first *script.Server) string { return loopbackPorts(first.Port, server.Port) }
-	hangsUp := script.Start(t, script.Options{Stage: script.Started}, func(*script.Conn) {})
-	trusting := script.Start(t, script.Options{}, (*script.Conn).Drain)
-	afterLogin := script.Start(t, script.Options{Stage: script.Started}, func(c *script.Conn) {
-		c.SendRaw(script.Frame('R', make([]byte, 4)))
-		c.Send(script.Error("FATAL", "57P03", "not now"))
+	then := func(first *fakeserver.Server) string { return loopbackPorts(first.Port, server.Port) }
+	hangsUp := fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Started}, func(*fakeserver.Conn) {})
+	trusting := fakeserver.Start(t, fakeserver.Options{}, (*fakeserver.Conn).Drain)
+	afterLogin := fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Started}, func(c *fakeserver.Conn) {
+		c.SendRaw(fakeserver.Frame('R', make([]byte, 4)))
+		c.Send(fakeserver.Error("FATAL", "57P03", "not now"))
 	})
 	checkLogins(t, server.DSN(), []loginCase{
 		{settings: "host=" + t.TempDir() + ",127.0.0.1"},
@@ -57,7 +57,7 @@ func TestWhichFailuresLeadToTheNextHost(t *testing.T) {
 }
 
 func TestConnectTimeoutRestartsForEachHost(t *testing.T) {
-	silent := script.Start(t, script.Options{Stage: script.Accepted}, (*script.Conn).Drain)
+	silent := fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Accepted}, (*fakeserver.Conn).Drain)
 	starting := refusingServer(t, "57P03")
 	config := parsedConfig(t, silent.DSN()+" connect_timeout=1"+loopbackPorts(silent.Port, starting.Port))
 	require.Equal(t, time.Second, config.ConnectTimeout)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/connect/auth"
 	"github.com/pqwire/pqwire/internal/session"
 )
 

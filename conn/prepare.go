@@ -3,7 +3,7 @@ package conn
 import (
 	"context"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -15,47 +15,47 @@ type Description struct {
 
 // Describe asks the server about sql, and leaves no prepared statement behind.
 func (c *Conn) Describe(ctx context.Context, sql string) (Description, error) {
-	description, err := c.engine().Describe(ctx, sql)
+	description, err := c.inner().Describe(ctx, sql)
 	return Description(description), err
 }
 
 // A Stmt is a prepared statement. It prepares itself again when a schema change,
 // DEALLOCATE or DISCARD has made that necessary.
-type Stmt engine.Stmt
+type Stmt query.Stmt
 
 // Prepare makes a named statement on the server of a query or a data change. For
 // any other command, and behind a pooler unless the statement mode is named, it
 // checks sql and the Stmt runs one-shot.
 func (c *Conn) Prepare(ctx context.Context, sql string) (*Stmt, error) {
-	stmt, err := c.engine().Prepare(ctx, sql)
+	stmt, err := c.inner().Prepare(ctx, sql)
 	return (*Stmt)(stmt), err
 }
 
-func (s *Stmt) engine() *engine.Stmt { return (*engine.Stmt)(s) }
+func (s *Stmt) inner() *query.Stmt { return (*query.Stmt)(s) }
 
 // Description is what the server said when the statement was first prepared.
-func (s *Stmt) Description() Description { return Description(s.engine().Description()) }
+func (s *Stmt) Description() Description { return Description(s.inner().Description()) }
 
 // Exec is [Conn.Exec] for the statement.
 func (s *Stmt) Exec(ctx context.Context, args ...any) (CommandTag, error) {
-	return (*Conn)(s.engine().Conn()).exec(ctx, engine.Request{Prepared: s.engine()}, args)
+	return (*Conn)(s.inner().Conn()).exec(ctx, query.Request{Prepared: s.inner()}, args)
 }
 
 // Query is [Conn.Query] for the statement.
 func (s *Stmt) Query(ctx context.Context, args ...any) (*Rows, error) {
-	return (*Conn)(s.engine().Conn()).query(ctx, engine.Request{Prepared: s.engine()}, args)
+	return (*Conn)(s.inner().Conn()).query(ctx, query.Request{Prepared: s.inner()}, args)
 }
 
 // QueryRow is [Conn.QueryRow] for the statement.
 func (s *Stmt) QueryRow(ctx context.Context, args ...any) *Row {
-	var row engine.Row
-	s.engine().Conn().QueryRow(ctx, &row, engine.Request{Prepared: s.engine()}, args)
+	var row query.Row
+	s.inner().Conn().QueryRow(ctx, &row, query.Request{Prepared: s.inner()}, args)
 	return (*Row)(&row)
 }
 
 // Close drops the statement. It does not block: the message travels with the
 // connection's next statement.
 func (s *Stmt) Close() error {
-	s.engine().Close()
+	s.inner().Close()
 	return nil
 }

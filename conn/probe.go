@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pqwire/pqwire/internal/connect/transport"
 	"github.com/pqwire/pqwire/internal/session"
-	"github.com/pqwire/pqwire/internal/transport"
 	"github.com/pqwire/pqwire/protocol"
 )
 

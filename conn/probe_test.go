@@ -10,15 +10,15 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/pgtest"
-	"github.com/pqwire/pqwire/internal/script"
+	"github.com/pqwire/pqwire/internal/testing/fakeserver"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func TestProbe(t *testing.T) {
 	emptyHome(t)
 	server := pgtest.Server(t)
 	starting := refusingServer(t, "57P03")
-	hangsUp := script.Start(t, script.Options{Stage: script.Started}, func(*script.Conn) {})
+	hangsUp := fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Started}, func(*fakeserver.Conn) {})
 	for settings, want := range map[string]conn.ProbeStatus{
 		"": conn.ProbeAccepting,
 		"user=absent dbname=absent password='' sslmode=require": conn.ProbeAccepting,

@@ -3,7 +3,7 @@ package conn
 import (
 	"context"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 // A CommandTag is the server's summary of a statement, such as "INSERT 0 2".
@@ -11,7 +11,7 @@ type CommandTag string
 
 // RowsAffected is the number of rows that the statement changed or returned, or
 // 0 for a command that has no count.
-func (t CommandTag) RowsAffected() int64 { return engine.CommandTag(t).RowsAffected() }
+func (t CommandTag) RowsAffected() int64 { return query.CommandTag(t).RowsAffected() }
 
 // String returns the tag as the server sent it.
 func (t CommandTag) String() string { return string(t) }
@@ -27,13 +27,13 @@ type Querier interface {
 // args, sql may hold several statements; they run as one transaction unless they
 // say otherwise, and the tag is the last one's.
 func (c *Conn) Exec(ctx context.Context, sql string, args ...any) (CommandTag, error) {
-	return c.exec(ctx, engine.Request{SQL: sql}, args)
+	return c.exec(ctx, query.Request{SQL: sql}, args)
 }
 
 // Query runs sql like Exec, and returns once its first row, or its end, has
 // arrived. ctx governs the rows until they are closed.
 func (c *Conn) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
-	return c.query(ctx, engine.Request{SQL: sql}, args)
+	return c.query(ctx, query.Request{SQL: sql}, args)
 }
 
 // QueryRow runs sql to its end, like Exec, and keeps its first row. Any error
@@ -44,14 +44,14 @@ func (c *Conn) QueryRow(ctx context.Context, sql string, args ...any) *Row {
 	return &row
 }
 
-func (c *Conn) exec(ctx context.Context, req engine.Request, args []any) (CommandTag, error) {
-	tag, err := c.engine().Exec(ctx, req, args)
+func (c *Conn) exec(ctx context.Context, req query.Request, args []any) (CommandTag, error) {
+	tag, err := c.inner().Exec(ctx, req, args)
 	return CommandTag(tag), err
 }
 
-func (c *Conn) query(ctx context.Context, req engine.Request, args []any) (*Rows, error) {
+func (c *Conn) query(ctx context.Context, req query.Request, args []any) (*Rows, error) {
 	rows := new(Rows)
-	if err := c.engine().Query(ctx, rows.engine(), req, args); err != nil {
+	if err := c.inner().Query(ctx, rows.inner(), req, args); err != nil {
 		return nil, err
 	}
 	return rows, nil
@@ -59,5 +59,5 @@ func (c *Conn) query(ctx context.Context, req engine.Request, args []any) (*Rows
 
 //go:noinline
 func (c *Conn) queryRow(ctx context.Context, row *Row, sql string, args []any) {
-	c.engine().QueryRow(ctx, (*engine.Row)(row), engine.Request{SQL: sql}, args)
+	c.inner().QueryRow(ctx, (*query.Row)(row), query.Request{SQL: sql}, args)
 }

@@ -3,7 +3,7 @@ package conn
 import (
 	"slices"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/protocol"
 )
 
@@ -15,21 +15,21 @@ type Column = protocol.Column
 //
 // Other statements may run on the connection while Rows is open. The unread rest
 // is then set aside, in memory and beyond spool_memory in a temporary file.
-type Rows engine.Rows
+type Rows query.Rows
 
-func (r *Rows) engine() *engine.Rows { return (*engine.Rows)(r) }
+func (r *Rows) inner() *query.Rows { return (*query.Rows)(r) }
 
 // Next moves to the next row. It returns false at the end of the result set or
 // on an error, which Err tells apart. After the last set, Rows closes itself.
-func (r *Rows) Next() bool { return r.engine().Next() }
+func (r *Rows) Next() bool { return r.inner().Next() }
 
 // NextResultSet moves to the result of the next statement that returns rows.
-func (r *Rows) NextResultSet() bool { return r.engine().NextResultSet() }
+func (r *Rows) NextResultSet() bool { return r.inner().NextResultSet() }
 
 // Scan stores each column of the current row in the destination at its position,
 // exactly or not at all. A nil destination skips its column.
 func (r *Rows) Scan(dest ...any) error {
-	record, err := r.engine().Record()
+	record, err := r.inner().Record()
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (r *Rows) Scan(dest ...any) error {
 // The bytes are valid until the next call of Next, NextResultSet or Close. Their
 // format, which Columns gives, can differ from one run of a statement to the next.
 func (r *Rows) RawValues() [][]byte {
-	record, err := r.engine().Record()
+	record, err := r.inner().Record()
 	if err != nil {
 		return nil
 	}
@@ -48,21 +48,21 @@ func (r *Rows) RawValues() [][]byte {
 }
 
 // Columns describes the current result set.
-func (r *Rows) Columns() []Column { return slices.Clone(r.engine().Columns()) }
+func (r *Rows) Columns() []Column { return slices.Clone(r.inner().Columns()) }
 
 // CommandTag is the tag of the last statement that has been read to its end.
-func (r *Rows) CommandTag() CommandTag { return CommandTag(r.engine().Tag()) }
+func (r *Rows) CommandTag() CommandTag { return CommandTag(r.inner().Tag()) }
 
 // Err returns the error that ended the rows, if one did.
-func (r *Rows) Err() error { return r.engine().Err() }
+func (r *Rows) Err() error { return r.inner().Err() }
 
 // Close reads and drops the remaining rows, so that the statement completes, and
 // returns what Err then does. To stop a long result early, end its context.
-func (r *Rows) Close() error { return r.engine().Close() }
+func (r *Rows) Close() error { return r.inner().Close() }
 
 // A Row is the result of QueryRow. It does not hold on to the connection.
-type Row engine.Row
+type Row query.Row
 
 // Scan is like [Rows.Scan] and can be called once. It returns the statement's
 // error, or [ErrNoRows] if there was no row.
-func (r *Row) Scan(dest ...any) error { return (*engine.Row)(r).Scan(dest) }
+func (r *Row) Scan(dest ...any) error { return (*query.Row)(r).Scan(dest) }

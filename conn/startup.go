@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/connect/transport"
 	"github.com/pqwire/pqwire/internal/session"
-	"github.com/pqwire/pqwire/internal/transport"
 	"github.com/pqwire/pqwire/protocol"
 )
 

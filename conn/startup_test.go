@@ -14,67 +14,67 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
-	"github.com/pqwire/pqwire/internal/script"
+	"github.com/pqwire/pqwire/internal/testing/fakeserver"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 // challengeSCRAM plays a server up to its first SCRAM message.
-func challengeSCRAM(c *script.Conn, iterations string) {
+func challengeSCRAM(c *fakeserver.Conn, iterations string) {
 	c.Send(&pgproto3.AuthenticationSASL{AuthMechanisms: []string{"SCRAM-SHA-256"}})
-	_, nonce, _ := strings.Cut(string(script.Expect[pgproto3.SASLInitialResponse](c).Data), ",r=")
+	_, nonce, _ := strings.Cut(string(fakeserver.Expect[pgproto3.SASLInitialResponse](c).Data), ",r=")
 	c.Send(&pgproto3.AuthenticationSASLContinue{Data: []byte("r=" + nonce + "more,s=c2FsdA==,i=" + iterations)})
 }
 
 func TestHostileStartupIsRefusedAndTheSocketClosed(t *testing.T) {
 	emptyHome(t)
-	ok := script.Encode(&pgproto3.AuthenticationOk{})
-	sends := func(parts ...[]byte) func(*script.Conn) {
-		return func(c *script.Conn) {
+	ok := fakeserver.Encode(&pgproto3.AuthenticationOk{})
+	sends := func(parts ...[]byte) func(*fakeserver.Conn) {
+		return func(c *fakeserver.Conn) {
 			for _, part := range parts {
 				c.SendRaw(part)
 			}
 		}
 	}
-	afterProof := func(message pgproto3.BackendMessage) func(*script.Conn) {
-		return func(c *script.Conn) {
+	afterProof := func(message pgproto3.BackendMessage) func(*fakeserver.Conn) {
+		return func(c *fakeserver.Conn) {
 			challengeSCRAM(c, "1")
 			c.ReceiveFrame()
 			c.Send(message)
 		}
 	}
-	negotiate := func(minor byte) []byte { return script.Frame('v', []byte{0, 3, 0, minor, 0, 0, 0, 0}) }
+	negotiate := func(minor byte) []byte { return fakeserver.Frame('v', []byte{0, 3, 0, minor, 0, 0, 0, 0}) }
 	for _, tc := range []struct {
 		name, settings, refusal string
-		serve                   func(*script.Conn)
+		serve                   func(*fakeserver.Conn)
 	}{
-		{name: "length below 4", refusal: "least is 4", serve: sends(script.Header('R', 3))},
-		{name: "900 MiB claimed", refusal: "limit is", serve: sends(script.Header('E', 900<<20))},
-		{name: "900 MiB claimed after login", refusal: "limit is", serve: sends(ok, script.Header('S', 900<<20))},
-		{name: "short request", refusal: "truncated", serve: sends(script.Frame('R', []byte{0}))},
-		{name: "short salt", refusal: "MD5 salt", serve: sends(script.Frame('R', []byte{0, 0, 0, 5, 1}))},
-		{name: "unknown method", refusal: "not supported", serve: sends(script.Frame('R', []byte{0, 0, 0, 99}))},
-		{name: "unknown mechanism", refusal: "PLAIN", serve: sends(script.Encode(&pgproto3.AuthenticationSASL{AuthMechanisms: []string{"PLAIN"}}))},
-		{name: "Kerberos not linked", refusal: "pqwire/kerberos", serve: sends(script.Frame('R', []byte{0, 0, 0, 7}))},
-		{name: "malformed error", refusal: "wire protocol", serve: sends(script.Frame('E', []byte("Sno end")))},
-		{name: "ready without login", refusal: "unexpected message 'Z'", serve: sends(script.Encode(script.Idle()))},
-		{name: "row during startup", refusal: "unexpected message 'D'", serve: sends(ok, script.Encode(script.Row("x")))},
-		{name: "password after login", refusal: "unexpected message 'R'", serve: sends(ok, script.Encode(&pgproto3.AuthenticationCleartextPassword{}))},
-		{name: "starts in a transaction", refusal: "idle", serve: sends(ok, script.Frame('Z', []byte("T")))},
-		{name: "long key in 3.0", refusal: "cancel key", serve: sends(ok, script.Frame('K', make([]byte, 36)))},
-		{name: "overlong key in 3.2", settings: "max_protocol_version=3.2", refusal: "cancel key", serve: sends(ok, script.Frame('K', make([]byte, 261)))},
+		{name: "length below 4", refusal: "least is 4", serve: sends(fakeserver.Header('R', 3))},
+		{name: "900 MiB claimed", refusal: "limit is", serve: sends(fakeserver.Header('E', 900<<20))},
+		{name: "900 MiB claimed after login", refusal: "limit is", serve: sends(ok, fakeserver.Header('S', 900<<20))},
+		{name: "short request", refusal: "truncated", serve: sends(fakeserver.Frame('R', []byte{0}))},
+		{name: "short salt", refusal: "MD5 salt", serve: sends(fakeserver.Frame('R', []byte{0, 0, 0, 5, 1}))},
+		{name: "unknown method", refusal: "not supported", serve: sends(fakeserver.Frame('R', []byte{0, 0, 0, 99}))},
+		{name: "unknown mechanism", refusal: "PLAIN", serve: sends(fakeserver.Encode(&pgproto3.AuthenticationSASL{AuthMechanisms: []string{"PLAIN"}}))},
+		{name: "Kerberos not linked", refusal: "pqwire/kerberos", serve: sends(fakeserver.Frame('R', []byte{0, 0, 0, 7}))},
+		{name: "malformed error", refusal: "wire protocol", serve: sends(fakeserver.Frame('E', []byte("Sno end")))},
+		{name: "ready without login", refusal: "unexpected message 'Z'", serve: sends(fakeserver.Encode(fakeserver.Idle()))},
+		{name: "row during startup", refusal: "unexpected message 'D'", serve: sends(ok, fakeserver.Encode(fakeserver.Row("x")))},
+		{name: "password after login", refusal: "unexpected message 'R'", serve: sends(ok, fakeserver.Encode(&pgproto3.AuthenticationCleartextPassword{}))},
+		{name: "starts in a transaction", refusal: "idle", serve: sends(ok, fakeserver.Frame('Z', []byte("T")))},
+		{name: "long key in 3.0", refusal: "cancel key", serve: sends(ok, fakeserver.Frame('K', make([]byte, 36)))},
+		{name: "overlong key in 3.2", settings: "max_protocol_version=3.2", refusal: "cancel key", serve: sends(ok, fakeserver.Frame('K', make([]byte, 261)))},
 		{name: "negotiates upwards", refusal: "offered protocol 3.2", serve: sends(negotiate(2))},
 		{name: "negotiates 3.1", settings: "max_protocol_version=3.2", refusal: "offered protocol 3.1", serve: sends(negotiate(1))},
 		{name: "negotiates twice", settings: "max_protocol_version=3.2", refusal: "a second", serve: sends(negotiate(0), negotiate(0))},
 		{name: "negotiates too low", settings: "min_protocol_version=3.2", refusal: "only protocol 3.0", serve: sends(negotiate(0))},
-		{name: "endless parameters", refusal: "too many parameters", serve: func(c *script.Conn) {
+		{name: "endless parameters", refusal: "too many parameters", serve: func(c *fakeserver.Conn) {
 			c.SendRaw(ok)
 			for i := range 1001 {
 				c.Send(&pgproto3.ParameterStatus{Name: fmt.Sprint("p", i)})
 			}
 		}},
-		{name: "enormous iteration count", refusal: "max_scram_iterations", serve: func(c *script.Conn) { challengeSCRAM(c, "2147483647") }},
-		{name: "no iterations", refusal: "malformed SCRAM", serve: func(c *script.Conn) { challengeSCRAM(c, "0") }},
+		{name: "enormous iteration count", refusal: "max_scram_iterations", serve: func(c *fakeserver.Conn) { challengeSCRAM(c, "2147483647") }},
+		{name: "no iterations", refusal: "malformed SCRAM", serve: func(c *fakeserver.Conn) { challengeSCRAM(c, "0") }},
 		{name: "SCRAM cut short", refusal: "before scram-sha-256 authentication was complete", serve: afterProof(&pgproto3.AuthenticationOk{})},
 		{name: "SCRAM swapped for clear text", refusal: "after it had begun", serve: afterProof(&pgproto3.AuthenticationCleartextPassword{})},
 		{name: "wrong signature", refusal: "failed to prove", serve: afterProof(&pgproto3.AuthenticationSASLFinal{Data: []byte("v=AAAA")})},
@@ -83,7 +83,7 @@ func TestHostileStartupIsRefusedAndTheSocketClosed(t *testing.T) {
 		for _, encrypted := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/tls=%t", tc.name, encrypted), func(t *testing.T) {
 				hungUp := make(chan struct{})
-				server := script.Start(t, script.Options{Stage: script.Started, TLS: encrypted}, func(c *script.Conn) {
+				server := fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Started, TLS: encrypted}, func(c *fakeserver.Conn) {
 					defer close(hungUp)
 					tc.serve(c)
 					c.Drain()
@@ -99,26 +99,26 @@ func TestHostileStartupIsRefusedAndTheSocketClosed(t *testing.T) {
 func TestContextEndsEveryStageOfConnecting(t *testing.T) {
 	emptyHome(t)
 	type stage struct {
-		options  script.Options
+		options  fakeserver.Options
 		settings string
-		serve    func(c *script.Conn, cancel func())
+		serve    func(c *fakeserver.Conn, cancel func())
 	}
 	for name, s := range map[string]stage{
-		"TLS request": {script.Options{Stage: script.Accepted}, "sslmode=prefer", func(c *script.Conn, cancel func()) {
+		"TLS request": {fakeserver.Options{Stage: fakeserver.Accepted}, "sslmode=prefer", func(c *fakeserver.Conn, cancel func()) {
 			c.ReceivePacket()
 			cancel()
 		}},
-		"TLS handshake": {script.Options{Stage: script.Accepted}, "sslmode=prefer", func(c *script.Conn, cancel func()) {
+		"TLS handshake": {fakeserver.Options{Stage: fakeserver.Accepted}, "sslmode=prefer", func(c *fakeserver.Conn, cancel func()) {
 			c.ReceivePacket()
 			c.SendRaw([]byte("S"))
 			time.AfterFunc(10*time.Millisecond, cancel)
 		}},
-		"startup": {script.Options{Stage: script.Started, TLS: true}, "", func(_ *script.Conn, cancel func()) { cancel() }},
-		"key derivation": {script.Options{Stage: script.Started}, "max_scram_iterations=2147483647", func(c *script.Conn, cancel func()) {
+		"startup": {fakeserver.Options{Stage: fakeserver.Started, TLS: true}, "", func(_ *fakeserver.Conn, cancel func()) { cancel() }},
+		"key derivation": {fakeserver.Options{Stage: fakeserver.Started}, "max_scram_iterations=2147483647", func(c *fakeserver.Conn, cancel func()) {
 			challengeSCRAM(c, "2147483647")
 			time.AfterFunc(10*time.Millisecond, cancel)
 		}},
-		"endless notices": {script.Options{Stage: script.Started}, "", func(c *script.Conn, cancel func()) {
+		"endless notices": {fakeserver.Options{Stage: fakeserver.Started}, "", func(c *fakeserver.Conn, cancel func()) {
 			for i := 0; ; i++ {
 				if c.Send(&pgproto3.NoticeResponse{Severity: "NOTICE", Message: "again"}); i == 100 {
 					cancel()
@@ -130,7 +130,7 @@ func TestContextEndsEveryStageOfConnecting(t *testing.T) {
 			reason := errors.New("the caller's reason")
 			ctx, cancel := context.WithCancelCause(t.Context())
 			defer cancel(nil)
-			server := script.Start(t, s.options, func(c *script.Conn) {
+			server := fakeserver.Start(t, s.options, func(c *fakeserver.Conn) {
 				s.serve(c, func() { cancel(reason) })
 				c.Drain()
 			})
@@ -178,9 +178,9 @@ func TestStartupCutAnywhereFailsCleanly(t *testing.T) {
 	emptyHome(t)
 	server := pgtest.Server(t)
 	for _, mode := range []string{"disable", "require"} {
-		proxy := faultproxy.Start(t, server.Addr)
+		proxy := netfault.Start(t, server.Addr)
 		dsn := server.DSN() + " sslmode=" + mode
-		proxy.Trickle(faultproxy.ToClient, mode == "disable")
+		proxy.Trickle(netfault.ToClient, mode == "disable")
 		c := loginTo(t, proxy.DSN(dsn))
 		total := int(proxy.Stats().BytesToClient)
 		require.NoError(t, c.Close())
@@ -191,8 +191,8 @@ func TestStartupCutAnywhereFailsCleanly(t *testing.T) {
 		// Signatures vary a little in length, so the last bytes are left out.
 		for n := 0; n < total-16; n += step {
 			// A proxy of its own, or an earlier connection's last bytes would count.
-			proxy := faultproxy.Start(t, server.Addr)
-			proxy.CutAfter(faultproxy.ToClient, n, faultproxy.CutMode(n%2))
+			proxy := netfault.Start(t, server.Addr)
+			proxy.CutAfter(netfault.ToClient, n, netfault.CutMode(n%2))
 			_, err := conn.Connect(t.Context(), proxy.DSN(dsn))
 			require.ErrorAs(t, err, new(*conn.ConnectError), "cut after %d bytes", n)
 		}

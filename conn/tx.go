@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 )
 
@@ -31,7 +31,7 @@ func (s TxStatus) String() string {
 }
 
 // TxStatus is the status after the last request that finished.
-func (c *Conn) TxStatus() TxStatus { return TxStatus(c.engine().Status()) }
+func (c *Conn) TxStatus() TxStatus { return TxStatus(c.inner().Status()) }
 
 // TxOptions configure a transaction. What is left zero follows the session's defaults.
 type TxOptions struct {
@@ -41,7 +41,7 @@ type TxOptions struct {
 }
 
 // A Tx is a transaction, or a savepoint inside one.
-type Tx engine.Tx
+type Tx query.Tx
 
 // Begin opens a transaction with the session's defaults. ctx governs only this
 // call. In statement mode auto, BEGIN travels with the first statement.
@@ -49,38 +49,38 @@ func (c *Conn) Begin(ctx context.Context) (*Tx, error) { return c.BeginTx(ctx, T
 
 // BeginTx is Begin with options.
 func (c *Conn) BeginTx(ctx context.Context, options TxOptions) (*Tx, error) {
-	begin, err := engine.BeginSQL(options.Isolation, options.ReadOnly, options.Deferrable)
+	begin, err := query.BeginSQL(options.Isolation, options.ReadOnly, options.Deferrable)
 	if err != nil {
 		return nil, err
 	}
-	tx, err := c.engine().Begin(ctx, begin)
+	tx, err := c.inner().Begin(ctx, begin)
 	return (*Tx)(tx), err
 }
 
-func (tx *Tx) engine() *engine.Tx { return (*engine.Tx)(tx) }
+func (tx *Tx) inner() *query.Tx { return (*query.Tx)(tx) }
 
 // Conn returns the transaction's connection, for COPY, large objects and the like.
-func (tx *Tx) Conn() *Conn { return (*Conn)(tx.engine().Conn()) }
+func (tx *Tx) Conn() *Conn { return (*Conn)(tx.inner().Conn()) }
 
 // Begin sets a savepoint. The Commit of the Tx that it returns releases the
 // savepoint, and its Rollback undoes what came after it.
 func (tx *Tx) Begin(ctx context.Context) (*Tx, error) {
-	nested, err := tx.engine().Begin(ctx)
+	nested, err := tx.inner().Begin(ctx)
 	return (*Tx)(nested), err
 }
 
 // Commit ends the transaction. If it returns an error, the transaction was
 // rolled back, unless that error is [ErrOutcomeUnknown] or [ErrBusy].
-func (tx *Tx) Commit(ctx context.Context) error { return tx.engine().Commit(ctx) }
+func (tx *Tx) Commit(ctx context.Context) error { return tx.inner().Commit(ctx) }
 
 // Rollback undoes the transaction, and ends any rows still open in it. It works
 // even if ctx has ended, within the grace period. After Commit it does nothing
 // and returns [ErrTxDone], so it can be deferred.
-func (tx *Tx) Rollback(ctx context.Context) error { return tx.engine().Rollback(ctx) }
+func (tx *Tx) Rollback(ctx context.Context) error { return tx.inner().Rollback(ctx) }
 
 // Exec is [Conn.Exec], but fails once the transaction has ended.
 func (tx *Tx) Exec(ctx context.Context, sql string, args ...any) (CommandTag, error) {
-	if err := tx.engine().Err(); err != nil {
+	if err := tx.inner().Err(); err != nil {
 		return "", err
 	}
 	return tx.Conn().Exec(ctx, sql, args...)
@@ -88,7 +88,7 @@ func (tx *Tx) Exec(ctx context.Context, sql string, args ...any) (CommandTag, er
 
 // Query is [Conn.Query], but fails once the transaction has ended.
 func (tx *Tx) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
-	if err := tx.engine().Err(); err != nil {
+	if err := tx.inner().Err(); err != nil {
 		return nil, err
 	}
 	return tx.Conn().Query(ctx, sql, args...)
@@ -96,8 +96,8 @@ func (tx *Tx) Query(ctx context.Context, sql string, args ...any) (*Rows, error)
 
 // QueryRow is [Conn.QueryRow], but fails once the transaction has ended.
 func (tx *Tx) QueryRow(ctx context.Context, sql string, args ...any) *Row {
-	if err := tx.engine().Err(); err != nil {
-		var row engine.Row
+	if err := tx.inner().Err(); err != nil {
+		var row query.Row
 		row.Fail(err)
 		return (*Row)(&row)
 	}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/keyword"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 )
 
 // Host is one entry of the host, hostaddr and port lists.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/pqwire/pqwire/internal/keyword"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 )
 
 // knownKeys is sorted, so that ties between suggestions always fall the same way.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/keyword"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 )
 
 // Options holds connection settings by key: libpq's keywords, the driver's own

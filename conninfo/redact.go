@@ -4,20 +4,20 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/keyword"
-	"github.com/pqwire/pqwire/internal/spill"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
+	"github.com/pqwire/pqwire/internal/connect/redact"
 )
 
 // masked returns a copy of o that is safe to print.
 func (o Options) masked() Options {
-	garbled := spill.Detected(o)
+	garbled := redact.Detected(o)
 	out := make(Options, len(o))
 	for key, value := range o {
 		switch {
 		case garbled && !keyword.IsLibpq(key):
-			out[spill.Mask] = spill.Mask
-		case value != "" && (namesSecret(key) || garbled && spill.Suspect(o, key)):
-			out[key] = spill.Mask
+			out[redact.Mask] = redact.Mask
+		case value != "" && (namesSecret(key) || garbled && redact.Suspect(o, key)):
+			out[key] = redact.Mask
 		default:
 			out[key] = value
 		}
@@ -35,7 +35,7 @@ func namesSecret(key string) bool {
 
 // show quotes key's value for an error message.
 func (o Options) show(key string) string {
-	if spill.Detected(o) || strings.Contains(o[key], "@") {
+	if redact.Detected(o) || strings.Contains(o[key], "@") {
 		return "(not shown: it may be part of a password)"
 	}
 	return strconv.Quote(o[key])

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pqwire/pqwire/internal/keyword"
-	"github.com/pqwire/pqwire/internal/spill"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
+	"github.com/pqwire/pqwire/internal/connect/redact"
 )
 
 // printed returns o in every form that fmt and slog give it.
@@ -49,7 +49,7 @@ func shown(s string) string {
 	o, _ := Parse(s)
 	for key, value := range o {
 		if !keyword.Libpq[key].Secret {
-			text += spill.Redact(o, fmt.Sprintf("%s: %q, %s is wrong\n", key, value, value))
+			text += redact.Redact(o, fmt.Sprintf("%s: %q, %s is wrong\n", key, value, value))
 		}
 	}
 	return text + printed(o)
@@ -114,12 +114,12 @@ func TestOrdinaryOptionsAreNotGarbled(t *testing.T) {
 		"host=@abstract,/run/pg oauth_issuer=https://id.example.com:8443/x",
 	} {
 		o := mustParse(t, s)
-		assert.False(t, spill.Detected(o), s)
-		assert.Equal(t, "db: shop", spill.Redact(o, "db: shop"))
+		assert.False(t, redact.Detected(o), s)
+		assert.Equal(t, "db: shop", redact.Redact(o, "db: shop"))
 	}
 }
 
 func TestRedactLeavesOtherWordsWhole(t *testing.T) {
 	o := mustParse(t, "postgres://alice:p@ss:word@db")
-	assert.Equal(t, "lookup xxxxx: no such address", spill.Redact(o, "lookup ss: no such address"))
+	assert.Equal(t, "lookup xxxxx: no such address", redact.Redact(o, "lookup ss: no such address"))
 }

@@ -5,8 +5,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/account"
-	"github.com/pqwire/pqwire/internal/keyword"
+	"github.com/pqwire/pqwire/internal/connect/account"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 )
 
 // parameterEnv maps run-time parameters to the variables that libpq reads them from.

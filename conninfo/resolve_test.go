@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pqwire/pqwire/internal/keyword"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 )
 
 type filesRow struct {

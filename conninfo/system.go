@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/pqwire/pqwire/internal/account"
+	"github.com/pqwire/pqwire/internal/connect/account"
 )
 
 // system knows where an operating system keeps libpq's files. It is a value,

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/keyword"
-	"github.com/pqwire/pqwire/internal/spill"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
+	"github.com/pqwire/pqwire/internal/connect/redact"
 )
 
 // parseURI reads what follows the scheme:
@@ -45,7 +45,7 @@ func parseURI(s string) (Options, error) {
 			return nil, fmt.Errorf("the URI's %s %w", part.key, err)
 		}
 	}
-	if err := o.storeQuery(query, strayAt || spill.Detected(o)); err != nil {
+	if err := o.storeQuery(query, strayAt || redact.Detected(o)); err != nil {
 		return nil, err
 	}
 	return o, nil

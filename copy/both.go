@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -21,7 +21,7 @@ type Stream struct {
 	c       *conn.Conn
 	x       *session.Exchange
 	command string
-	span    engine.Span
+	span    query.Span
 
 	sendMu     sync.Mutex
 	sendClosed bool // guarded by sendMu
@@ -30,7 +30,7 @@ type Stream struct {
 	receiveErr error // guarded by receiveMu; io.EOF after the server's last message
 
 	mu     sync.Mutex
-	active int // guarded by mu; the exchange is parked while no call is
+	active int // guarded by mu; the exchange is suspended while no call is
 
 	closeOnce sync.Once
 	closeErr  error
@@ -48,7 +48,7 @@ func Both(ctx context.Context, c *conn.Conn, command string) (*Stream, error) {
 	if err := startSimple(x, command, both); err != nil {
 		return nil, span.End("", end(c, x, command, err))
 	}
-	x.Park()
+	x.Suspend()
 	return &Stream{c: c, x: x, command: command, span: span}, nil
 }
 
@@ -64,7 +64,7 @@ func (s *Stream) leave() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.active--; s.active == 0 {
-		s.x.Park()
+		s.x.Suspend()
 	}
 }
 
@@ -133,7 +133,7 @@ func (s *Stream) Close() error {
 		s.sendMu.Lock()
 		defer s.sendMu.Unlock()
 		s.enter()
-		s.x.Keep()
+		s.x.DetachBuffer()
 		err := s.receiveErr
 		if err == nil {
 			err = s.x.Err()

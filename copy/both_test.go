@@ -12,7 +12,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	pgcopy "github.com/pqwire/pqwire/copy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func startReplication(ctx context.Context, t *testing.T, c *conn.Conn) *pgcopy.Stream {

@@ -21,6 +21,6 @@ func (e *LineError) Error() string {
 // Unwrap returns Err.
 func (e *LineError) Unwrap() error { return e.Err }
 
-func blame(line int64, column string, err error) error {
+func lineError(line int64, column string, err error) error {
 	return &LineError{Line: line, Column: column, Err: err}
 }

@@ -108,9 +108,9 @@ func (e *escort) stepIn(look func() error) error {
 		err = look()
 	}
 	if e.dismissed = err != nil; e.dismissed {
-		e.x.Keep() // a blocked Write may hold a row in the read buffer
+		e.x.DetachBuffer() // a blocked Write may hold a row in the read buffer
 	} else {
-		e.x.Park()
+		e.x.Suspend()
 	}
 	return err
 }
@@ -126,13 +126,13 @@ func (e *escort) interrupted() error {
 	return nil
 }
 
-// outside calls the caller's code, with the exchange parked. After an error the
+// outside calls the caller's code, with the exchange suspended. After an error the
 // stream must return at once.
 func (e *escort) outside(call func()) (err error) {
 	if err := e.x.Err(); err != nil {
 		return err
 	}
-	e.x.Park()
+	e.x.Suspend()
 	e.outsideNow = true
 	e.mu.Unlock()
 	defer func() {

@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
-	"github.com/pqwire/pqwire/internal/load"
+	"github.com/pqwire/pqwire/internal/copyin"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
@@ -36,14 +36,14 @@ func from(ctx context.Context, c *conn.Conn, sql string, r io.Reader, s settings
 	if err := startSimple(x, sql, in); err != nil {
 		return 0, end(c, x, sql, err)
 	}
-	u := &upload{escort: escort{x: x}, r: r, progress: s.progress, buffer: make([]byte, load.ChunkSize)}
+	u := &upload{escort: escort{x: x}, r: r, progress: s.progress, buffer: make([]byte, copyin.ChunkSize)}
 	err = u.run(ctx, u.stream, u.send, func(err error) error {
 		if err == nil {
 			rows, err = u.complete()
 		}
 		if err = end(c, x, sql, err); err != nil && !u.readFailed && !c.IsClosed() {
 			statement, _ := sqltext.ReadCopy(sql, backslashEscapes(c))
-			return load.Locate(err, statement.Name, 0, blame)
+			return copyin.Locate(err, statement.Name, 0, lineError)
 		}
 		return err
 	})
@@ -145,5 +145,5 @@ func receiveCount(x *session.Exchange) (int64, error) {
 	if typ != protocol.TypeCommandComplete {
 		return 0, x.Malformed(fmt.Errorf("message %q came in place of the COPY's count", typ))
 	}
-	return engine.TagOf(body).RowsAffected(), nil
+	return query.TagOf(body).RowsAffected(), nil
 }

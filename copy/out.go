@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
-	"github.com/pqwire/pqwire/internal/load"
+	"github.com/pqwire/pqwire/internal/copyin"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
@@ -33,7 +33,7 @@ func to(ctx context.Context, c *conn.Conn, sql string, w io.Writer, s settings) 
 	if err := startOut(c, x, sql); err != nil {
 		return 0, end(c, x, sql, err)
 	}
-	d := &download{escort: escort{x: x}, w: w, progress: s.progress, buffer: make([]byte, 0, load.ChunkSize)}
+	d := &download{escort: escort{x: x}, w: w, progress: s.progress, buffer: make([]byte, 0, copyin.ChunkSize)}
 	err = d.run(ctx, d.stream, func() error { return nil }, func(err error) error {
 		if err == nil {
 			rows, err = receiveCount(x)
@@ -56,7 +56,7 @@ func to(ctx context.Context, c *conn.Conn, sql string, w io.Writer, s settings) 
 // startOut holds back the Sync that commits, unless the statement only reads a
 // table or the server speaks no extended protocol.
 func startOut(c *conn.Conn, x *session.Exchange, sql string) error {
-	if _, isTable := sqltext.ReadCopy(sql, backslashEscapes(c)); isTable || (*engine.Conn)(c).Origin().Replication {
+	if _, isTable := sqltext.ReadCopy(sql, backslashEscapes(c)); isTable || (*query.Conn)(c).Origin().Replication {
 		return startSimple(x, sql, out)
 	}
 	if err := execute(x, sql); err != nil {

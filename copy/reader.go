@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
@@ -21,51 +21,51 @@ var errNoRow = errors.New("there is no current row: call Next first, and Scan on
 // is open.
 type Reader struct {
 	c    *conn.Conn
-	x    *session.Exchange // parked between calls; nil once closed
+	x    *session.Exchange // suspended between calls; nil once closed
 	sql  string
-	span engine.Span
+	span query.Span
 
-	record  engine.Record
+	record  query.Record
 	split   splitter
 	current bool // record holds a row
 	err     error
 }
 
-// NewReader runs query, which takes no arguments. ctx governs the Reader until
+// NewReader runs sql, which takes no arguments. ctx governs the Reader until
 // it is closed.
-func NewReader(ctx context.Context, c *conn.Conn, query string) (*Reader, error) {
-	span := trace(ctx, c, query)
-	x, err := (*engine.Conn)(c).Exchange(ctx)
+func NewReader(ctx context.Context, c *conn.Conn, sql string) (*Reader, error) {
+	span := trace(ctx, c, sql)
+	x, err := (*query.Conn)(c).Exchange(ctx)
 	if err != nil {
 		return nil, span.End("", err)
 	}
-	r := &Reader{c: c, x: x, sql: query, span: span}
-	if err := r.start(query); err != nil {
+	r := &Reader{c: c, x: x, sql: sql, span: span}
+	if err := r.start(sql); err != nil {
 		r.close(err)
 		return nil, r.err
 	}
-	x.Park()
+	x.Suspend()
 	return r, nil
 }
 
-func (r *Reader) start(query string) error {
-	e, x := (*engine.Conn)(r.c), r.x
-	info := sqltext.Analyze(query, x.History().BackslashEscapes)
+func (r *Reader) start(sql string) error {
+	e, x := (*query.Conn)(r.c), r.x
+	info := sqltext.Analyze(sql, x.History().BackslashEscapes)
 	if info.Statements != 1 || info.Kind != sqltext.Plannable {
 		return session.NotRun(errors.New("pgcopy.NewReader needs one query, such as a SELECT, and wraps it in COPY itself"))
 	}
-	if err := e.Session().Settings().CheckText(query); err != nil {
+	if err := e.Session().Settings().CheckText(sql); err != nil {
 		return session.NotRun(err)
 	}
 	if err := e.LearnFloatDigits(x); err != nil {
 		return err
 	}
-	columns, err := describe(x, query)
+	columns, err := describe(x, sql)
 	if err != nil {
 		return err
 	}
 	settings := e.Sending(&info)
-	statement := Statement{Query: query}
+	statement := Statement{Query: sql}
 	r.split.binary = !slices.ContainsFunc(columns, func(c protocol.Column) bool { return !settings.HasBinary(c.TypeOID) })
 	if r.split.binary {
 		statement.Format = Binary
@@ -73,7 +73,7 @@ func (r *Reader) start(query string) error {
 			columns[i].Format = types.Binary
 		}
 	}
-	r.record = engine.Record{Conn: e, Settings: settings, Columns: columns, Values: make([][]byte, len(columns))}
+	r.record = query.Record{Conn: e, Settings: settings, Columns: columns, Values: make([][]byte, len(columns))}
 	r.sql = statement.ToStdout()
 	if err := execute(x, r.sql); err != nil {
 		return err
@@ -83,8 +83,8 @@ func (r *Reader) start(query string) error {
 }
 
 // describe sends no Sync, so that the locks it takes keep the answer true.
-func describe(x *session.Exchange, query string) ([]protocol.Column, error) {
-	if err := x.Parse(&protocol.Parse{SQL: query}); err != nil {
+func describe(x *session.Exchange, sql string) ([]protocol.Column, error) {
+	if err := x.Parse(&protocol.Parse{SQL: sql}); err != nil {
 		return nil, session.NotRun(err)
 	}
 	_ = x.Describe(protocol.KindStatement, "")
@@ -128,7 +128,7 @@ func (r *Reader) Next() bool {
 		if r.current, err = r.split.row(r.record.Values, body); err != nil {
 			err = r.x.Malformed(err)
 		} else if r.current {
-			r.x.Park()
+			r.x.Suspend()
 			return true
 		}
 	}
@@ -137,12 +137,12 @@ func (r *Reader) Next() bool {
 }
 
 func (r *Reader) close(err error) {
-	var tag engine.CommandTag
+	var tag query.CommandTag
 	for err == nil && r.x.Owed() {
 		var typ byte
 		var body []byte
 		if typ, body, err = r.x.Receive(); typ == protocol.TypeCommandComplete {
-			tag = engine.TagOf(body)
+			tag = query.TagOf(body)
 		}
 	}
 	r.err = r.span.End(tag, end(r.c, r.x, r.sql, err))

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/pqwire/pqwire/internal/load"
+	"github.com/pqwire/pqwire/internal/copyin"
 )
 
 var errBadRow = errors.New("a COPY row does not have the fields that were described")
@@ -25,11 +25,11 @@ func (s *splitter) row(fields [][]byte, data []byte) (bool, error) {
 		return err == nil, err
 	}
 	if !s.sawHeader {
-		if data, s.sawHeader = bytes.CutPrefix(data, []byte(load.BinaryHeader)); !s.sawHeader {
+		if data, s.sawHeader = bytes.CutPrefix(data, []byte(copyin.BinaryHeader)); !s.sawHeader {
 			return false, errors.New("binary COPY data has an unknown header")
 		}
 	}
-	if len(data) == 0 || string(data) == load.BinaryTrailer {
+	if len(data) == 0 || string(data) == copyin.BinaryTrailer {
 		return false, nil
 	}
 	err := binaryRow(fields, data)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pqwire/pqwire/internal/load"
+	"github.com/pqwire/pqwire/internal/copyin"
 )
 
 func TestMalformedRowsAreRefused(t *testing.T) {
@@ -14,7 +14,7 @@ func TestMalformedRowsAreRefused(t *testing.T) {
 		require.Error(t, err, "%q", data)
 	}
 	for _, data := range []string{"\x00", "\x00\x02", "\x00\x01\x00", "\x00\x01\xff\xff\xff\xfe", "\x00\x01\x00\x00\x00\x02a", "\x00\x01\x00\x00\x00\x00a"} {
-		_, err := (&splitter{binary: true}).row(make([][]byte, 1), []byte(load.BinaryHeader+data))
+		_, err := (&splitter{binary: true}).row(make([][]byte, 1), []byte(copyin.BinaryHeader+data))
 		require.Error(t, err, "%q", data)
 	}
 	_, err := (&splitter{binary: true}).row(nil, []byte("\x00\x00"))

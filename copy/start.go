@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
-	"github.com/pqwire/pqwire/internal/load"
+	"github.com/pqwire/pqwire/internal/copyin"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
@@ -31,9 +31,9 @@ func (d direction) admit(info *sqltext.Info) error {
 	case d == in && info.CopyIn, d == out && info.CopyOut, d == both && info.Kind == sqltext.Foreign:
 		return nil
 	case info.CopyIn:
-		return engine.ErrCopyIn
+		return query.ErrCopyIn
 	case info.CopyOut:
-		return engine.ErrCopyOut
+		return query.ErrCopyOut
 	case d == in:
 		return errors.New("pgcopy.From needs a COPY ... FROM STDIN: run other statements with Exec")
 	case d == out:
@@ -43,21 +43,21 @@ func (d direction) admit(info *sqltext.Info) error {
 	}
 }
 
-func trace(ctx context.Context, c *conn.Conn, sql string) engine.Span {
-	return (*engine.Conn)(c).Trace(ctx, tracing.Copy, sql, nil)
+func trace(ctx context.Context, c *conn.Conn, sql string) query.Span {
+	return (*query.Conn)(c).Trace(ctx, tracing.Copy, sql, nil)
 }
 
 // traced runs a stream as one operation, which a panic ends too.
 func traced(ctx context.Context, c *conn.Conn, sql string, stream func() (int64, error)) (rows int64, err error) {
 	span := trace(ctx, c, sql)
 	err = errPanicked
-	defer func() { _ = span.End(load.Tag(rows, err), err) }()
+	defer func() { _ = span.End(copyin.Tag(rows, err), err) }()
 	return stream()
 }
 
 // borrow returns an exchange in which sql may be sent.
 func borrow(ctx context.Context, c *conn.Conn, sql string, d direction) (*session.Exchange, error) {
-	e := (*engine.Conn)(c)
+	e := (*query.Conn)(c)
 	x, err := e.Exchange(ctx)
 	if err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func end(c *conn.Conn, x *session.Exchange, sql string, err error) error {
 	if err != nil && session.ServerError(err) == nil {
 		return x.Abort(err)
 	}
-	return (*engine.Conn)(c).Annotate(x.Close(err), sql)
+	return (*query.Conn)(c).Annotate(x.Close(err), sql)
 }
 
 func backslashEscapes(c *conn.Conn) bool { return c.Parameter("standard_conforming_strings") == "off" }

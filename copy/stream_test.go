@@ -17,9 +17,9 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	pgcopy "github.com/pqwire/pqwire/copy"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 var errBroken = errors.New("broken on purpose")
@@ -269,9 +269,9 @@ func TestInterruptionEndsAStreamThatIsBlockedOrEndless(t *testing.T) {
 func TestDeadlineHoldsWhenTheNetworkIsSilent(t *testing.T) {
 	dsn := pgtest.Schema(t)
 	run(t, open(t, dsn), createItems)
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	c := open(t, proxy.DSN(dsn)+" cancel_grace_period=100ms")
-	proxy.BlackHoleAfter(faultproxy.ToServer, 1000)
+	proxy.BlackHoleAfter(netfault.ToServer, 1000)
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
 	_, err := pgcopy.From(ctx, c, itemsIn, endlessItems())

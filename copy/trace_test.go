@@ -11,7 +11,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	pgcopy "github.com/pqwire/pqwire/copy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/tracing"
 )
 

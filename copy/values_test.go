@@ -17,9 +17,9 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	pgcopy "github.com/pqwire/pqwire/copy"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
-	"github.com/pqwire/pqwire/internal/race"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/race"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -139,7 +139,7 @@ func TestInexactValuesAreRefused(t *testing.T) {
 
 func TestRowsAreBinaryWhereTheyCanBeAndDoNotAllocate(t *testing.T) {
 	dsn := pgtest.Schema(t)
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	watched, c := open(t, proxy.DSN(dsn)), open(t, dsn)
 	small, id, name, at, score, flag, raw := int32(1000), int64(1<<40), "né\t", time.Now(), 0.1, true, []byte("raw")
 	row := []any{&small, &id, &name, &at, &score, &flag, &raw, nil}

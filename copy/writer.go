@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
-	"github.com/pqwire/pqwire/internal/load"
+	"github.com/pqwire/pqwire/internal/copyin"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/sqltext"
 )
 
@@ -24,7 +24,7 @@ var errNoTable = errors.New("the table has no name: set Table.Name")
 // Outside one, the Writer opens a transaction and Close commits it. Statements
 // that run meanwhile are part of it, and a COMMIT among them fails and undoes
 // everything. Writers that are open together share it, and the last Close commits.
-type Writer load.Writer
+type Writer copyin.Writer
 
 // NewWriter starts a load, which ctx governs to its end. The caller must call
 // Close or Abort.
@@ -38,11 +38,11 @@ func NewWriter(ctx context.Context, c *conn.Conn, table Table, options ...Option
 	if !ok {
 		return nil, errNoTable
 	}
-	w, err := load.Open(ctx, (*engine.Conn)(c), sql, statement, blame, progress)
+	w, err := copyin.Open(ctx, (*query.Conn)(c), sql, statement, lineError, progress)
 	return (*Writer)(w), err
 }
 
-func (w *Writer) load() *load.Writer { return (*load.Writer)(w) }
+func (w *Writer) inner() *copyin.Writer { return (*copyin.Writer)(w) }
 
 // Write adds a row, with a value for each column. The values are converted as a
 // statement's arguments are, and are not kept. Go allocates for most values that
@@ -51,16 +51,16 @@ func (w *Writer) load() *load.Writer { return (*load.Writer)(w) }
 //
 // Rows are buffered, so the error may be about an earlier one: a [*LineError]
 // says which. Any error ends the load, and every later call returns it.
-func (w *Writer) Write(values ...any) error { return w.load().Write(values) }
+func (w *Writer) Write(values ...any) error { return w.inner().Write(values) }
 
 // Flush sends the buffered rows without waiting for the server, and leaves the
 // COPY open. It is only needed to learn of errors sooner when rows come slowly.
-func (w *Writer) Flush() error { return w.load().Flush() }
+func (w *Writer) Flush() error { return w.inner().Flush() }
 
 // Close completes the load and returns the number of rows stored. A second call
 // returns the same.
-func (w *Writer) Close() (rows int64, err error) { return w.load().Close() }
+func (w *Writer) Close() (rows int64, err error) { return w.inner().Close() }
 
 // Abort ends the load so that none of it can be committed, even if its context
 // has ended. After Close it does nothing, so it can be deferred.
-func (w *Writer) Abort() { w.load().Abort() }
+func (w *Writer) Abort() { w.inner().Abort() }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	pgcopy "github.com/pqwire/pqwire/copy"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pipeline"
 )
 
@@ -22,7 +22,7 @@ type valuerFunc func() (driver.Value, error)
 func (f valuerFunc) Value() (driver.Value, error) { return f() }
 
 func TestWriterKeepsOneCopyOpenAcrossBatches(t *testing.T) {
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	c := open(t, proxy.DSN(pgtest.Schema(t)))
 	run(t, c, createItems)
 	var progress pgcopy.Progress

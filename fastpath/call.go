@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/tracing"
 )
@@ -51,7 +51,7 @@ func Do(ctx context.Context, c *conn.Conn, f Func, dest any, args ...any) error 
 // each commits by itself; inside one, a server's error fails them all. When ctx
 // ends no more calls are sent, but those in flight may still run.
 func DoAll(ctx context.Context, c *conn.Conn, calls []Call) (err error) {
-	b := batch{c: (*engine.Conn)(c)}
+	b := batch{c: (*query.Conn)(c)}
 	span := b.c.Trace(ctx, tracing.Fastpath, "", nil)
 	defer func() { _ = span.End("", err) }()
 	for rest := calls; len(rest) > 0; rest = rest[len(b.requests):] {

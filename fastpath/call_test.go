@@ -12,8 +12,8 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/fastpath"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -52,9 +52,9 @@ func connect(t *testing.T, dsn string) *conn.Conn {
 	return c
 }
 
-func connectByProxy(t *testing.T, dsn string) (*conn.Conn, *faultproxy.Proxy) {
+func connectByProxy(t *testing.T, dsn string) (*conn.Conn, *netfault.Proxy) {
 	t.Helper()
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	return connect(t, proxy.DSN(dsn)), proxy
 }
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/fncall"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/types"
 )
@@ -23,7 +23,7 @@ const (
 
 // A batch is a run of calls that are encoded, then sent, then decoded.
 type batch struct {
-	c        *engine.Conn
+	c        *query.Conn
 	requests []request
 
 	// What the requests' slices point into.
@@ -174,7 +174,7 @@ func (b *batch) deliver(r *request, call *Call) error {
 		// Another session may have replaced the function. The same code can come
 		// from inside it, so the call is not repeated.
 		if e := session.ServerError(err); e != nil && e.Code == codeUndefinedFunction {
-			engine.Attachment[catalog](b.c).put(call.Func, nil)
+			query.Attachment[catalog](b.c).put(call.Func, nil)
 		}
 		return err
 	}

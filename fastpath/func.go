@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pqwire/pqwire/internal/engine"
 	"github.com/pqwire/pqwire/internal/fncall"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/types"
 )
@@ -80,8 +80,8 @@ func (k *catalog) put(f Func, d *definition) {
 
 // define returns f's definition. A user's function is looked up again once the
 // session has run a command that may have replaced it.
-func define(ctx context.Context, c *engine.Conn, f Func) (*definition, error) {
-	catalog := engine.Attachment[catalog](c)
+func define(ctx context.Context, c *query.Conn, f Func) (*definition, error) {
+	catalog := query.Attachment[catalog](c)
 	d := catalog.get(f)
 	if d != nil && d.OID < firstUserOID {
 		return d, nil
@@ -131,7 +131,7 @@ SELECT proc.oid, n.nspname, proname, prokind OPERATOR(pg_catalog.=) 'f' AND NOT 
 		WHERE t.oid OPERATOR(pg_catalog.=) type AND t.typtype OPERATOR(pg_catalog.<>) 'd' ORDER BY place)
 FROM proc JOIN pg_catalog.pg_namespace n ON n.oid OPERATOR(pg_catalog.=) pronamespace`
 
-func lookUp(ctx context.Context, c *engine.Conn, f Func) (*definition, error) {
+func lookUp(ctx context.Context, c *query.Conn, f Func) (*definition, error) {
 	args := []any{nil, f.oid}
 	if f.signature != "" {
 		// The server would answer this with an error, and fail the transaction.
@@ -144,9 +144,9 @@ func lookUp(ctx context.Context, c *engine.Conn, f Func) (*definition, error) {
 		d               = &definition{described: true}
 		schema, name    string
 		plain, variadic bool
-		row             engine.Row
+		row             query.Row
 	)
-	c.QueryRow(ctx, &row, engine.Request{SQL: lookUpSQL, Once: true}, args)
+	c.QueryRow(ctx, &row, query.Request{SQL: lookUpSQL, Once: true}, args)
 	err := row.Scan([]any{&d.OID, &schema, &name, &plain, &variadic, &d.ArgTypes, &d.argBases})
 	switch {
 	case errors.Is(err, sql.ErrNoRows) && f.signature != "":

@@ -16,7 +16,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/types"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/auth"
+	"github.com/pqwire/pqwire/internal/connect/auth"
 )
 
 func init() {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
 )
@@ -19,14 +19,14 @@ const (
 // Create makes an empty object with the given OID, or with one of the server's
 // choice if oid is 0, and returns its OID.
 func Create(ctx context.Context, c *conn.Conn, oid types.OID) (types.OID, error) {
-	span := (*engine.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
+	span := (*query.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
 	oid, err := create(ctx, c, oid)
 	return oid, span.End("", err)
 }
 
 func create(ctx context.Context, c *conn.Conn, oid types.OID) (types.OID, error) {
 	var created int64
-	x, err := (*engine.Conn)(c).Exchange(ctx)
+	x, err := (*query.Conn)(c).Exchange(ctx)
 	if err == nil {
 		created, err = call(x, loCreate, be32(oid))
 		err = x.Close(err)
@@ -45,9 +45,9 @@ func CreateMany(ctx context.Context, c *conn.Conn, n int) ([]types.OID, error) {
 	if n == 0 {
 		return nil, nil
 	}
-	var row engine.Row
+	var row query.Row
 	var oids []types.OID
-	(*engine.Conn)(c).QueryRow(ctx, &row, engine.Request{SQL: createManySQL, Once: true}, []any{n})
+	(*query.Conn)(c).QueryRow(ctx, &row, query.Request{SQL: createManySQL, Once: true}, []any{n})
 	if err := row.Scan([]any{&oids}); err != nil {
 		return nil, fmt.Errorf("creating %d large objects: %w", n, err)
 	}
@@ -63,10 +63,10 @@ func Unlink(ctx context.Context, c *conn.Conn, oids ...types.OID) error {
 	if len(oids) == 0 {
 		return nil
 	}
-	e := (*engine.Conn)(c)
-	_, err := e.Exec(ctx, engine.Request{SQL: unlinkSQL, Once: true}, []any{oids})
+	e := (*query.Conn)(c)
+	_, err := e.Exec(ctx, query.Request{SQL: unlinkSQL, Once: true}, []any{oids})
 	if !conn.SafeToRetry(err) {
-		engine.Attachment[descriptors](e).unlinked(oids)
+		query.Attachment[descriptors](e).unlinked(oids)
 	}
 	if err != nil {
 		return fmt.Errorf("removing large objects: %w", err)

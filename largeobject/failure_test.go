@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/faultproxy"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
 	"github.com/pqwire/pqwire/largeobject"
 )
 
@@ -219,9 +219,9 @@ func TestSilentServerCannotHoldACall(t *testing.T) {
 			o, err := largeobject.Open(ctx, c, sparse(t, c, 8*mib, largeobject.Read).OID(), largeobject.ReadWrite)
 			require.NoError(t, err)
 			proxy.ResetStats()
-			proxy.BlackHole(faultproxy.ToClient)
+			proxy.BlackHole(netfault.ToClient)
 			go func() {
-				_ = proxy.Wait(t.Context(), func(s faultproxy.Stats) bool { return s.BytesToServer > 0 })
+				_ = proxy.Wait(t.Context(), func(s netfault.Stats) bool { return s.BytesToServer > 0 })
 				cancel()
 			}()
 			_, err = call(o)
@@ -239,7 +239,7 @@ func TestLostConnectionIsNotTheEndOfTheObject(t *testing.T) {
 			c, proxy := connectByProxy(t, dsn)
 			begin(t, c)
 			o := sparse(t, c, 8*mib, largeobject.Read)
-			proxy.CutAfter(faultproxy.ToClient, after, faultproxy.FIN)
+			proxy.CutAfter(netfault.ToClient, after, netfault.FIN)
 			got, err := io.ReadAll(o)
 			require.ErrorIs(t, err, conn.ErrClosed)
 			require.NotErrorIs(t, err, io.EOF)

@@ -7,29 +7,29 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/tracing"
 )
 
-// tendDelay is how long replies may lie unread while the caller is away. A backend
+// pollDelay is how long replies may lie unread while the caller is away. A backend
 // that is blocked writing them would run into statement_timeout, and fail the
 // transaction over data that nobody has asked for yet.
-const tendDelay = 10 * time.Millisecond
+const pollDelay = 10 * time.Millisecond
 
 // A hold is an object's use of the connection. Between calls the exchange stays
-// open, parked, for as long as the object must learn of other statements: it has
+// open, suspended, for as long as the object must learn of other statements: it has
 // calls in flight, writes to send, or read data that they could make stale.
 //
 // The exchange runs under no context. The object's is watched only during a call,
 // so that its end cannot cancel work behind the caller's back.
 type hold struct {
-	x       *session.Exchange
-	unwatch func()      // set while the context is watched
-	span    engine.Span // of the call under way, once it is engaged
-	engaged bool
-	tender  *time.Timer // runs tend
-	failure error       // why the last exchange ended badly
+	x         *session.Exchange
+	unwatch   func()     // set while the context is watched
+	span      query.Span // of the call under way, once it is engaged
+	engaged   bool
+	pollTimer *time.Timer // runs pollReplies
+	failure   error       // why the last exchange ended badly
 }
 
 // use runs work as one call on the object. Work must acquire the connection
@@ -50,7 +50,7 @@ func (o *Object) run(work func() error) error {
 		}
 	}
 	if err := o.check(); err != nil {
-		o.park()
+		o.suspend()
 		return err
 	}
 	err := work()
@@ -67,7 +67,7 @@ func (o *Object) run(work func() error) error {
 	if err != nil || o.x.Err() != nil || o.idle() {
 		return o.release(err)
 	}
-	o.park()
+	o.suspend()
 	return nil
 }
 
@@ -147,31 +147,31 @@ func (o *Object) idle() bool {
 	return len(o.owed) == 0 && !o.unconfirmed() && (o.mode == Snapshot || o.reads.empty())
 }
 
-func (o *Object) park() {
+func (o *Object) suspend() {
 	if o.x == nil {
 		return
 	}
 	if o.reads.inFlight > 0 {
-		if o.tender == nil {
-			o.tender = time.AfterFunc(tendDelay, o.tend)
+		if o.pollTimer == nil {
+			o.pollTimer = time.AfterFunc(pollDelay, o.pollReplies)
 		} else {
-			o.tender.Reset(tendDelay)
+			o.pollTimer.Reset(pollDelay)
 		}
 	}
-	o.x.Park()
+	o.x.Suspend()
 }
 
-// tend takes in the replies that have arrived while the caller is away.
-func (o *Object) tend() {
+// pollReplies takes in the replies that have arrived while the caller is away.
+func (o *Object) pollReplies() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.x == nil {
 		return
 	}
-	o.x.Tend(func() error {
+	o.x.PollReplies(func() error {
 		err := o.receiveArrived()
 		if err == nil && o.reads.inFlight > 0 {
-			o.tender.Reset(tendDelay)
+			o.pollTimer.Reset(pollDelay)
 		}
 		return err
 	})
@@ -190,8 +190,8 @@ func (o *Object) release(err error) error {
 	clean := len(o.owed) == 0
 	err = o.x.Close(err)
 	o.x = nil
-	if o.tender != nil {
-		o.tender.Stop()
+	if o.pollTimer != nil {
+		o.pollTimer.Stop()
 	}
 	if o.mode != Snapshot && !o.reads.empty() || !clean || err != nil {
 		o.dropReads()

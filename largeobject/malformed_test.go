@@ -8,14 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/script"
+	"github.com/pqwire/pqwire/internal/testing/fakeserver"
 	"github.com/pqwire/pqwire/largeobject"
 )
 
 // scripted opens an object on a server that gives this reply to its next request.
 func scripted(t *testing.T, fastpath bool, reply ...pgproto3.BackendMessage) (*conn.Conn, *largeobject.Object) {
 	inTx := &pgproto3.ReadyForQuery{TxStatus: 'T'}
-	server := script.Start(t, script.Options{}, func(c *script.Conn) {
+	server := fakeserver.Start(t, fakeserver.Options{}, func(c *fakeserver.Conn) {
 		answer := func(messages ...pgproto3.BackendMessage) {
 			for kind := byte(0); kind != 'F' && kind != 'S' && kind != 'Q'; {
 				if kind, _ = c.ReceiveFrame(); kind == 'B' {
@@ -24,11 +24,11 @@ func scripted(t *testing.T, fastpath bool, reply ...pgproto3.BackendMessage) (*c
 			}
 			c.Send(append(messages, inTx)...)
 		}
-		answer(script.Complete("BEGIN"))
+		answer(fakeserver.Complete("BEGIN"))
 		if fastpath {
 			answer(&pgproto3.FunctionCallResponse{Result: make([]byte, 4)})
 		} else {
-			answer(script.Row("\x00\x00\x00\x00"), script.Complete("SELECT 1"))
+			answer(fakeserver.Row("\x00\x00\x00\x00"), fakeserver.Complete("SELECT 1"))
 		}
 		answer(reply...)
 		for {
@@ -51,7 +51,7 @@ func TestImpossibleRepliesCloseTheConnection(t *testing.T) {
 	result := func(value []byte) []pgproto3.BackendMessage {
 		return []pgproto3.BackendMessage{&pgproto3.FunctionCallResponse{Result: value}}
 	}
-	done := script.Complete("SELECT 1")
+	done := fakeserver.Complete("SELECT 1")
 	for name, test := range map[string]struct {
 		fastpath bool
 		call     func(*largeobject.Object) error
@@ -62,8 +62,8 @@ func TestImpossibleRepliesCloseTheConnection(t *testing.T) {
 		"short number":            {true, size, result([]byte{1})},
 		"negative size":           {true, size, result(bytes.Repeat([]byte{0xff}, 8))},
 		"no row":                  {false, read, []pgproto3.BackendMessage{done}},
-		"two rows":                {false, read, []pgproto3.BackendMessage{script.Row("a"), script.Row("b"), done}},
-		"two columns":             {false, read, []pgproto3.BackendMessage{script.Row("a", "b"), done}},
+		"two rows":                {false, read, []pgproto3.BackendMessage{fakeserver.Row("a"), fakeserver.Row("b"), done}},
+		"two columns":             {false, read, []pgproto3.BackendMessage{fakeserver.Row("a", "b"), done}},
 		"COPY":                    {false, read, []pgproto3.BackendMessage{&pgproto3.CopyOutResponse{}}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
@@ -56,7 +56,7 @@ const (
 type Object struct {
 	// Fixed after Open.
 	ctx        context.Context
-	c          *engine.Conn
+	c          *query.Conn
 	oid        types.OID
 	mode       Mode
 	traced     bool
@@ -68,7 +68,7 @@ type Object struct {
 	closed   bool  // guarded by mu
 	hold           // guarded by mu
 
-	// Guarded by mu; but while the exchange is parked, whoever seizes it owns these.
+	// Guarded by mu; but while the exchange is suspended, whoever seizes it owns these.
 	window
 	reads  readAhead
 	writes writeBehind
@@ -85,7 +85,7 @@ var (
 
 // Open opens an object in c's transaction. ctx governs every call on the Object.
 func Open(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object, error) {
-	span := (*engine.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
+	span := (*query.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
 	o, err := openUntraced(ctx, c, oid, mode)
 	if err == nil {
 		o.traced = true
@@ -95,7 +95,7 @@ func Open(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object,
 
 // openUntraced is Open for Import and Export, which are traced as a whole.
 func openUntraced(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object, error) {
-	o := &Object{ctx: ctx, c: (*engine.Conn)(c), oid: oid, mode: mode}
+	o := &Object{ctx: ctx, c: (*query.Conn)(c), oid: oid, mode: mode}
 	if mode < Read || mode > Snapshot {
 		return nil, o.describe("opening", fmt.Errorf("mode %d is not Read, ReadWrite or Snapshot", mode))
 	}
@@ -121,7 +121,7 @@ func (o *Object) open(x *session.Exchange) error {
 	if err != nil {
 		return err
 	}
-	o.descriptor = engine.Attachment[descriptors](o.c).claim(uint32(number), o.oid)
+	o.descriptor = query.Attachment[descriptors](o.c).claim(uint32(number), o.oid)
 	o.scope = x.Session().Scope()
 	return nil
 }

@@ -18,8 +18,8 @@ import (
 
 	"github.com/pqwire/pqwire"
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/largeobject"
 	"github.com/pqwire/pqwire/protocol"
 )

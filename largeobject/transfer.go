@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
@@ -21,10 +21,10 @@ import (
 // object exist: its OID is then returned with [conn.ErrOutcomeUnknown].
 func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (_ types.OID, err error) {
 	chosen := collect(options)
-	span := (*engine.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
+	span := (*query.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
 	defer func() { _ = span.End("", err) }()
-	defer (*engine.Conn)(c).Session().Guard(ctx)()
-	tx, err := (*engine.Conn)(c).BeginOrNest(ctx)
+	defer (*query.Conn)(c).Session().LimitCleanup(ctx)()
+	tx, err := (*query.Conn)(c).BeginOrNest(ctx)
 	if err != nil {
 		return 0, fmt.Errorf("importing a large object: %w", err)
 	}
@@ -63,10 +63,10 @@ func importInto(ctx context.Context, c *conn.Conn, r io.Reader, chosen settings)
 // number of bytes written. It opens a transaction if none is open.
 func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, options ...Option) (_ int64, err error) {
 	chosen := collect(options)
-	e := (*engine.Conn)(c)
+	e := (*query.Conn)(c)
 	span := e.Trace(ctx, tracing.Fastpath, "", nil)
 	defer func() { _ = span.End("", err) }()
-	defer e.Session().Guard(ctx)()
+	defer e.Session().LimitCleanup(ctx)()
 	tx, err := e.BeginIfIdle(ctx)
 	if err != nil {
 		return 0, fmt.Errorf("exporting large object %d: %w", oid, err)

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/faultproxy"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
 	"github.com/pqwire/pqwire/largeobject"
 )
 
@@ -191,7 +191,7 @@ func TestImportCutOffLeavesNoObject(t *testing.T) {
 		watcher := connect(t, dsn)
 		before := countObjects(t, watcher)
 		c, proxy := connectByProxy(t, dsn)
-		proxy.CutAfter(faultproxy.ToServer, 400*kib, faultproxy.RST)
+		proxy.CutAfter(netfault.ToServer, 400*kib, netfault.RST)
 		oid, err := largeobject.Import(background, c, bytes.NewReader(make([]byte, mib)))
 		require.ErrorIs(t, err, conn.ErrClosed)
 		require.False(t, conn.SafeToRetry(err))

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/largeobject"
 )
 
@@ -86,7 +86,7 @@ func TestWritesDoNotWaitUntilTheWindowIsFull(t *testing.T) {
 		tx := begin(t, c)
 		o, data := open(t, c, store(t, c, nil), largeobject.ReadWrite), noise(1, 3*mib)
 		proxy.ResetStats()
-		proxy.BlackHole(faultproxy.ToClient)
+		proxy.BlackHole(netfault.ToClient)
 		write(t, o, data[:2*mib])
 
 		rest := make(chan error)
@@ -94,7 +94,7 @@ func TestWritesDoNotWaitUntilTheWindowIsFull(t *testing.T) {
 			_, err := o.Write(data[2*mib:])
 			rest <- err
 		}()
-		require.NoError(t, proxy.Wait(t.Context(), func(s faultproxy.Stats) bool { return s.BytesToServer >= 2*mib }))
+		require.NoError(t, proxy.Wait(t.Context(), func(s netfault.Stats) bool { return s.BytesToServer >= 2*mib }))
 		select {
 		case <-rest:
 			require.Fail(t, "a write went beyond the window")

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 // A Batch is a list of statements that run in one round trip, all or nothing.
@@ -15,7 +15,7 @@ import (
 // A batch cannot hold a transaction command, a COPY from or to the client, or a
 // command that cannot run in a transaction.
 type Batch struct {
-	items []engine.BatchItem
+	items []query.BatchItem
 	args  []any // the block that the newest items' arguments are in
 }
 
@@ -43,7 +43,7 @@ func (b *Batch) Add(sql string, args ...any) {
 		b.args = make([]any, 0, max(len(args), 16, min(2*cap(b.args), 4096)))
 	}
 	b.args = append(b.args, args...)
-	b.items = append(b.items, engine.BatchItem{SQL: sql, Args: b.args[len(b.args)-len(args):]})
+	b.items = append(b.items, query.BatchItem{SQL: sql, Args: b.args[len(b.args)-len(args):]})
 }
 
 // Len is the number of statements.
@@ -52,7 +52,7 @@ func (b *Batch) Len() int { return len(b.items) }
 // Exec runs the batch, drops any rows, and returns each statement's tag.
 func (b *Batch) Exec(ctx context.Context, c *conn.Conn) ([]conn.CommandTag, error) {
 	tags := make([]conn.CommandTag, len(b.items))
-	err := (*engine.Conn)(c).RunBatch(ctx, b.items, false, blame, func(i int, r *engine.PipeResult) error {
+	err := (*query.Conn)(c).RunBatch(ctx, b.items, false, blame, func(i int, r *query.PipeResult) error {
 		tag, err := r.Finish()
 		tags[i] = conn.CommandTag(tag)
 		return err
@@ -67,7 +67,7 @@ func (b *Batch) Exec(ctx context.Context, c *conn.Conn) ([]conn.CommandTag, erro
 // each statement's position and result. The connection is free by then. An
 // error from read ends the calls and is returned, but undoes nothing.
 func (b *Batch) Query(ctx context.Context, c *conn.Conn, read func(i int, r *Result) error) error {
-	return (*engine.Conn)(c).RunBatch(ctx, b.items, true, blame, func(i int, r *engine.PipeResult) error {
+	return (*query.Conn)(c).RunBatch(ctx, b.items, true, blame, func(i int, r *query.PipeResult) error {
 		return read(i, (*Result)(r))
 	})
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/pgtest"
-	"github.com/pqwire/pqwire/internal/race"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/race"
 	"github.com/pqwire/pqwire/pipeline"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pipeline"
 )
 
@@ -39,9 +39,9 @@ func openTable(t *testing.T) (c *conn.Conn, dsn string) {
 	return c, dsn
 }
 
-func openWatched(t *testing.T, dsn string) (*conn.Conn, *faultproxy.Proxy) {
+func openWatched(t *testing.T, dsn string) (*conn.Conn, *netfault.Proxy) {
 	t.Helper()
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	return open(t, proxy.DSN(dsn)), proxy
 }
 
@@ -143,7 +143,7 @@ func skip(t *testing.T, p *pipeline.Pipeline, n int) {
 }
 
 // watch returns how many Parse messages do sends, and its round trips.
-func watch(proxy *faultproxy.Proxy, do func()) (parses, roundTrips int) {
+func watch(proxy *netfault.Proxy, do func()) (parses, roundTrips int) {
 	proxy.Record()
 	proxy.ResetStats()
 	do()

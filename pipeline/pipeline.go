@@ -4,14 +4,14 @@ import (
 	"context"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 )
 
 var (
 	// ErrAborted is the result of a request that the server skipped, because an
 	// earlier one of its sync group had failed.
-	ErrAborted = engine.ErrAborted
+	ErrAborted = query.ErrAborted
 
 	// ErrAbandoned means that the pipeline was closed while a sync group had no
 	// Sync. The group was rolled back, and a transaction around it has failed.
@@ -35,7 +35,7 @@ type Pipeline struct {
 // which fails its group. Groups that were already sent whole can still run, so
 // the results remain readable and say what happened to each.
 func Start(ctx context.Context, c *conn.Conn) (*Pipeline, error) {
-	pipe, err := (*engine.Conn)(c).OpenPipe(ctx)
+	pipe, err := (*query.Conn)(c).OpenPipe(ctx)
 	if err != nil {
 		return nil, err
 	}

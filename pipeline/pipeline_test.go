@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pipeline"
 	"github.com/pqwire/pqwire/types"
 )
@@ -241,7 +241,7 @@ func TestALostConnectionLeavesUnansweredGroupsUnknown(t *testing.T) {
 	p := start(t.Context(), t, c)
 	queued(t, p.Query(insert, 1), p.Sync())
 	require.Equal(t, []string{inserted, "Sync"}, outcomes(&p.Receiver))
-	proxy.CutAfter(faultproxy.ToClient, 0, faultproxy.FIN)
+	proxy.CutAfter(netfault.ToClient, 0, netfault.FIN)
 	queued(t, p.Query(insert, 2), p.Sync())
 	require.Equal(t, []string{"unknown", "unknown"}, outcomes(&p.Receiver))
 	require.ErrorIs(t, p.Query(insert, 3), conn.ErrClosed)
@@ -255,7 +255,7 @@ func TestASilentServerDoesNotDefeatTheContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	p := start(ctx, t, c)
-	proxy.BlackHole(faultproxy.Both)
+	proxy.BlackHole(netfault.Both)
 	queued(t, p.Query("SELECT 1"), p.Sync())
 	cancel()
 	err := p.Close()

@@ -5,12 +5,12 @@ import (
 	"strconv"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/types"
 )
 
 // A Receiver reads results, in the order of their requests.
-type Receiver struct{ pipe *engine.Pipe }
+type Receiver struct{ pipe *query.Pipe }
 
 // Next moves to the next result, past any unread rows of the current one.
 //
@@ -27,11 +27,11 @@ type Kind int
 
 // The kinds are named after the methods of [Sender].
 const (
-	KindQuery     Kind = Kind(engine.PipeQuery) // also QueryPrepared
-	KindPrepare   Kind = Kind(engine.PipePrepare)
-	KindDescribe  Kind = Kind(engine.PipeDescribe)
-	KindCloseStmt Kind = Kind(engine.PipeCloseStmt)
-	KindSync      Kind = Kind(engine.PipeSync)
+	KindQuery     Kind = Kind(query.PipeQuery) // also QueryPrepared
+	KindPrepare   Kind = Kind(query.PipePrepare)
+	KindDescribe  Kind = Kind(query.PipeDescribe)
+	KindCloseStmt Kind = Kind(query.PipeCloseStmt)
+	KindSync      Kind = Kind(query.PipeSync)
 )
 
 // String returns the name of the method.
@@ -44,21 +44,21 @@ func (k Kind) String() string {
 }
 
 // A Result is the answer to one request. Its rows are streamed.
-type Result engine.PipeResult
+type Result query.PipeResult
 
-func (r *Result) engine() *engine.PipeResult { return (*engine.PipeResult)(r) }
+func (r *Result) inner() *query.PipeResult { return (*query.PipeResult)(r) }
 
 // Kind says which request this answers.
-func (r *Result) Kind() Kind { return Kind(r.engine().Kind()) }
+func (r *Result) Kind() Kind { return Kind(r.inner().Kind()) }
 
 // Next moves to the next row. It returns false at the end or on an error, which
 // Finish tells apart.
-func (r *Result) Next() bool { return r.engine().Next() }
+func (r *Result) Next() bool { return r.inner().Next() }
 
 // Scan is [conn.Rows.Scan] for the current row. If the request has failed it
 // returns that error.
 func (r *Result) Scan(dest ...any) error {
-	record, err := r.engine().Record()
+	record, err := r.inner().Record()
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (r *Result) Scan(dest ...any) error {
 
 // RawValues is [conn.Rows.RawValues] for the current row.
 func (r *Result) RawValues() [][]byte {
-	record, err := r.engine().Record()
+	record, err := r.inner().Record()
 	if err != nil {
 		return nil
 	}
@@ -76,10 +76,10 @@ func (r *Result) RawValues() [][]byte {
 
 // Columns describes the rows of a query, or of a statement that was prepared or
 // described. It is nil if there are none.
-func (r *Result) Columns() []conn.Column { return slices.Clone(r.engine().Description().Columns) }
+func (r *Result) Columns() []conn.Column { return slices.Clone(r.inner().Description().Columns) }
 
 // Params are the parameter types of a statement that was prepared or described.
-func (r *Result) Params() []types.OID { return slices.Clone(r.engine().Description().Params) }
+func (r *Result) Params() []types.OID { return slices.Clone(r.inner().Description().Params) }
 
 // Finish drops the unread rows and says how the request ended.
 //
@@ -87,6 +87,6 @@ func (r *Result) Params() []types.OID { return slices.Clone(r.engine().Descripti
 // itself, where deferred constraints are checked. A Sync's result has the first
 // error of its group, and nil there is final.
 func (r *Result) Finish() (conn.CommandTag, error) {
-	tag, err := r.engine().Finish()
+	tag, err := r.inner().Finish()
 	return conn.CommandTag(tag), err
 }

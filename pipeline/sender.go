@@ -1,6 +1,6 @@
 package pipeline
 
-import "github.com/pqwire/pqwire/internal/engine"
+import "github.com/pqwire/pqwire/internal/query"
 
 // A Sender queues requests. Each method but Flush adds exactly one [Result], or
 // returns an error because the pipeline has ended.
@@ -8,11 +8,11 @@ import "github.com/pqwire/pqwire/internal/engine"
 // Whatever goes wrong with a request is reported by its result. That includes
 // what the driver refuses, such as an argument it cannot encode, which fails the
 // sync group just as a server's error does.
-type Sender struct{ pipe *engine.Pipe }
+type Sender struct{ pipe *query.Pipe }
 
 // A Stmt is a statement that was prepared in a pipeline, and lasts until
 // CloseStmt or the end of that pipeline.
-type Stmt engine.PipeStmt
+type Stmt query.PipeStmt
 
 // Query queues one statement, whether or not it returns rows. The arguments are
 // encoded before it returns.
@@ -28,11 +28,11 @@ func (s *Sender) Prepare(sql string) (*Stmt, error) {
 
 // QueryPrepared is Query for a prepared statement.
 func (s *Sender) QueryPrepared(stmt *Stmt, args ...any) error {
-	return s.pipe.QueryPrepared((*engine.PipeStmt)(stmt), args)
+	return s.pipe.QueryPrepared((*query.PipeStmt)(stmt), args)
 }
 
 // CloseStmt queues the dropping of a prepared statement.
-func (s *Sender) CloseStmt(stmt *Stmt) error { return s.pipe.CloseStmt((*engine.PipeStmt)(stmt)) }
+func (s *Sender) CloseStmt(stmt *Stmt) error { return s.pipe.CloseStmt((*query.PipeStmt)(stmt)) }
 
 // Describe queues a question about sql, without running it.
 func (s *Sender) Describe(sql string) error { return s.pipe.Describe(sql) }

@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/tracing"
 )
 
@@ -24,11 +24,11 @@ var errUnwound = errors.New("a function of the stream panicked or ended its goro
 //
 // The error is that of receive, or else of send, or else as from [Pipeline.Close].
 func Stream(ctx context.Context, c *conn.Conn, send func(context.Context, *Sender) error, receive func(*Receiver) error) (err error) {
-	span := (*engine.Conn)(c).Trace(ctx, tracing.Pipeline, "", nil)
+	span := (*query.Conn)(c).Trace(ctx, tracing.Pipeline, "", nil)
 	defer func() { _ = span.End("", err) }()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	pipe, err := (*engine.Conn)(c).OpenDuplexPipe(ctx)
+	pipe, err := (*query.Conn)(c).OpenDuplexPipe(ctx)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 // checkTimeout is how long a connection has to answer a question of the pool's
@@ -51,7 +51,7 @@ func (p *Pool) checkIdle() {
 
 func (p *Pool) ping(l lease) {
 	m := l.Value()
-	if p.check(func(ctx context.Context) bool { return m.conn.Ping(ctx) == nil && m.engine().Revalidate(ctx) }) {
+	if p.check(func(ctx context.Context) bool { return m.conn.Ping(ctx) == nil && m.inner().Revalidate(ctx) }) {
 		l.ReleaseUnused()
 	} else {
 		p.discard(l)
@@ -62,7 +62,7 @@ func (p *Pool) ping(l lease) {
 func (p *Pool) check(test func(context.Context) bool) (passed bool) {
 	ctx, cancel := context.WithTimeout(p.life, p.checkTimeout)
 	defer cancel()
-	_ = engine.Contain(func() error {
+	_ = query.Contain(func() error {
 		passed = test(ctx) && ctx.Err() == nil
 		return nil
 	})

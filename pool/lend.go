@@ -17,7 +17,7 @@ var errUnfit = errors.New("new connections keep closing, or missing their target
 // f is called at most once, and must not keep the connection. If f leaves a
 // transaction or a result open, the connection is closed rather than used again.
 func (p *Pool) WithConn(ctx context.Context, f func(*conn.Conn) error) error {
-	m, err := p.attempt(ctx, nil, "", func(m *member) error { return m.engine().Check(ctx) })
+	m, err := p.attempt(ctx, nil, "", func(m *member) error { return m.inner().Check(ctx) })
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (p *Pool) try(m *member, sql string, f func(*member) error) (dead bool, err
 
 // lend finds a connection for a caller who has a place in the line.
 func (p *Pool) lend(ctx context.Context) (*member, error) {
-	return p.lendIf(ctx, func(m *member) bool { return m.engine().Revalidate(ctx) })
+	return p.lendIf(ctx, func(m *member) bool { return m.inner().Revalidate(ctx) })
 }
 
 // lendIf returns a connection that is fit, and discards the others that it
@@ -121,7 +121,7 @@ func (p *Pool) refusal(ctx context.Context, err error) error {
 }
 
 func (p *Pool) release(m *member) {
-	if m.engine().Reusable() && p.life.Err() == nil {
+	if m.inner().Reusable() && p.life.Err() == nil {
 		m.lease.Release()
 	} else {
 		p.discard(m.lease)

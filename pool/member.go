@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/puddle/v2"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 // A member is one connection of the pool. Its fields belong to whoever has leased it.
@@ -24,13 +24,13 @@ type member struct {
 
 type lease = *puddle.Resource[*member]
 
-func (m *member) engine() *engine.Conn { return (*engine.Conn)(m.conn) }
+func (m *member) inner() *query.Conn { return (*query.Conn)(m.conn) }
 
 func (m *member) expired() bool { return !m.expires.IsZero() && time.Until(m.expires) <= 0 }
 
 func (p *Pool) connect(ctx context.Context) (*member, error) {
 	m := new(member)
-	if err := engine.Contain(func() error { return p.open(ctx, m) }); err != nil {
+	if err := query.Contain(func() error { return p.open(ctx, m) }); err != nil {
 		if m.conn != nil {
 			_ = m.conn.Close()
 		}
@@ -63,7 +63,7 @@ func (p *Pool) open(ctx context.Context, m *member) (err error) {
 	if err := p.config.AfterConnect(ctx, m.conn); err != nil {
 		return fmt.Errorf("AfterConnect: %w", err)
 	}
-	if !m.engine().Revalidate(ctx) {
+	if !m.inner().Revalidate(ctx) {
 		return errors.New("AfterConnect left the connection closed, in a transaction, with rows open or off its target_session_attrs")
 	}
 	return nil

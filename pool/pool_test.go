@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
-	"github.com/pqwire/pqwire/internal/race"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/race"
 	"github.com/pqwire/pqwire/pool"
 )
 
@@ -100,7 +100,7 @@ func TestOpenTransactionNeverReachesTheNextUser(t *testing.T) {
 }
 
 func TestBeginTravelsWithTheFirstStatement(t *testing.T) {
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	p := open(t, proxy.DSN(pgtest.DSN(t)), pool.Config{Share: true})
 	proxy.ResetStats()
 	tx, err := p.Begin(t.Context())
@@ -112,18 +112,18 @@ func TestBeginTravelsWithTheFirstStatement(t *testing.T) {
 }
 
 func TestDeadConnectionsAreReplacedUnseen(t *testing.T) {
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	p := open(t, proxy.DSN(pgtest.DSN(t)), pool.Config{MaxConns: 3, MinConns: 3})
 	until(t, func() bool { return p.Stats().Idle == 3 })
-	proxy.Cut(faultproxy.FIN)
+	proxy.Cut(netfault.FIN)
 	assert.Equal(t, 1, value[int](t, p, "SELECT 1"))
 }
 
 func TestHealthCheckReplacesDeadConnections(t *testing.T) {
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	p := open(t, proxy.DSN(pgtest.DSN(t)), pool.Config{MinConns: 2, HealthCheckPeriod: 5 * time.Millisecond})
 	until(t, func() bool { return p.Stats().Opened == 2 })
-	proxy.Cut(faultproxy.RST)
+	proxy.Cut(netfault.RST)
 	until(t, func() bool { s := p.Stats(); return s.Closed == 2 && s.Opened == 4 })
 }
 

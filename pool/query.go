@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 var _ conn.Querier = (*Pool)(nil)
@@ -12,7 +12,7 @@ var _ conn.Querier = (*Pool)(nil)
 // Exec is [conn.Conn.Exec] on some connection.
 func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.CommandTag, err error) {
 	var shared answer
-	m, args, answered := p.route(ctx, sql, args, engine.WantTag, &shared)
+	m, args, answered := p.route(ctx, sql, args, query.WantTag, &shared)
 	if answered {
 		return conn.CommandTag(shared.tag), shared.err
 	}
@@ -30,7 +30,7 @@ func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.Comm
 // are read to their end or closed, even if ctx ends first.
 func (p *Pool) Query(ctx context.Context, sql string, args ...any) (rows *conn.Rows, err error) {
 	var shared answer
-	m, args, answered := p.route(ctx, sql, args, engine.WantRows, &shared)
+	m, args, answered := p.route(ctx, sql, args, query.WantRows, &shared)
 	if answered {
 		return (*conn.Rows)(shared.rows), shared.err
 	}
@@ -39,7 +39,7 @@ func (p *Pool) Query(ctx context.Context, sql string, args ...any) (rows *conn.R
 		return err
 	})
 	if err == nil {
-		(*engine.Rows)(rows).OnClose(m.release)
+		(*query.Rows)(rows).OnClose(m.release)
 	}
 	return rows, err
 }
@@ -53,16 +53,16 @@ func (p *Pool) QueryRow(ctx context.Context, sql string, args ...any) *conn.Row 
 }
 
 func (p *Pool) queryRow(ctx context.Context, into *conn.Row, sql string, args []any) {
-	row := (*engine.Row)(into)
+	row := (*query.Row)(into)
 	var shared answer
-	m, args, answered := p.route(ctx, sql, args, engine.WantRow, &shared)
+	m, args, answered := p.route(ctx, sql, args, query.WantRow, &shared)
 	if answered {
 		*row = shared.row
 		row.Fail(shared.err)
 		return
 	}
 	m, err := p.attempt(ctx, m, sql, func(m *member) error {
-		m.engine().QueryRow(ctx, row, engine.Request{SQL: sql}, args)
+		m.inner().QueryRow(ctx, row, query.Request{SQL: sql}, args)
 		return row.Err()
 	})
 	if row.Fail(err); err == nil {
@@ -89,7 +89,7 @@ func (p *Pool) BeginTx(ctx context.Context, options conn.TxOptions) (tx *conn.Tx
 		return err
 	})
 	if err == nil {
-		(*engine.Tx)(tx).OnEnd(m.release)
+		(*query.Tx)(tx).OnEnd(m.release)
 	}
 	return tx, err
 }

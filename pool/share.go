@@ -7,14 +7,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/valuer"
 )
 
 // A request is a statement whose caller found every connection in use.
 type request struct {
-	call  engine.Call
+	call  query.Call
 	state atomic.Int32
 	woken chan struct{} // gets one value, unless the caller has left
 	queue *queue        // set before the state becomes written
@@ -34,18 +34,18 @@ var requests = sync.Pool{New: func() any { return &request{woken: make(chan stru
 
 // An answer is the result of a shared statement.
 type answer struct {
-	tag  engine.CommandTag
-	row  engine.Row
-	rows *engine.Rows
+	tag  query.CommandTag
+	row  query.Row
+	rows *query.Rows
 	err  error
 }
 
 // route has the statement answered on a shared connection if that is called
 // for. If not, the caller runs it with the settled arguments: on m, or if that
 // is nil on any connection.
-func (p *Pool) route(ctx context.Context, sql string, args []any, want engine.Want, a *answer) (m *member, settled []any, isAnswered bool) {
+func (p *Pool) route(ctx context.Context, sql string, args []any, want query.Want, a *answer) (m *member, settled []any, isAnswered bool) {
 	// Here, because a statement may be encoded on more than one connection.
-	settled, err := valuer.SettleAll(args)
+	settled, err := valuer.ResolveAll(args)
 	if err != nil {
 		a.err = session.NotRun(err)
 		return nil, nil, true
@@ -54,7 +54,7 @@ func (p *Pool) route(ctx context.Context, sql string, args []any, want engine.Wa
 	return m, settled, isAnswered
 }
 
-func (p *Pool) share(ctx context.Context, sql string, args []any, want engine.Want, a *answer) (m *member, isAnswered bool) {
+func (p *Pool) share(ctx context.Context, sql string, args []any, want query.Want, a *answer) (m *member, isAnswered bool) {
 	if !p.sharing.Load() || ctx.Err() != nil {
 		return nil, false
 	}
@@ -63,11 +63,11 @@ func (p *Pool) share(ctx context.Context, sql string, args []any, want engine.Wa
 		m, a.err = p.lend(ctx)
 		return m, a.err != nil
 	}
-	if p.slow.has(sql) || !engine.Shareable(sql) {
+	if p.slow.has(sql) || !query.Shareable(sql) {
 		return nil, false
 	}
 	r := requests.Get().(*request)
-	r.call = engine.Call{Ctx: ctx, SQL: sql, Args: append(r.call.Args, args...), Want: want}
+	r.call = query.Call{Ctx: ctx, SQL: sql, Args: append(r.call.Args, args...), Want: want}
 	r.state.Store(waiting)
 	p.enqueue(r)
 	if a.err = p.await(ctx, r); a.err != nil {
@@ -77,7 +77,7 @@ func (p *Pool) share(ctx context.Context, sql string, args []any, want engine.Wa
 	m, isAnswered = r.given, !call.Alone
 	*a = answer{call.Tag, call.Row, call.Rows, call.Err}
 	clear(call.Args)
-	r.call, r.given, r.queue = engine.Call{Args: call.Args[:0]}, nil, nil
+	r.call, r.given, r.queue = query.Call{Args: call.Args[:0]}, nil, nil
 	requests.Put(r)
 	return m, isAnswered
 }

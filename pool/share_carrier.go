@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 // carry serves waiting requests until there are none. It takes a connection for
@@ -35,14 +35,14 @@ func (p *Pool) lendToCarrier() (m *member, ready bool, err error) {
 		return nil, false, errClosed
 	}
 	m, err = p.lendIf(p.life, func(m *member) bool {
-		c := m.engine()
+		c := m.inner()
 		ready = c.ReadyToShare()
 		return ready || p.check(func(ctx context.Context) bool {
 			if !c.Revalidate(ctx) {
 				return false
 			}
 			err := c.PrepareToShare(ctx)
-			if errors.Is(err, engine.ErrCannotShare) {
+			if errors.Is(err, query.ErrCannotShare) {
 				p.sharing.Store(false)
 			}
 			ready = err == nil

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pool"
 )
 
@@ -68,11 +68,11 @@ func TestWriteThatIsDroppedLeavesNoStatementName(t *testing.T) {
 }
 
 func TestSilentConnectionDoesNotHoldUpSharingForEver(t *testing.T) {
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	config := parse(t, proxy.DSN(pgtest.DSN(t))+" cancel_grace_period=10ms")
 	p := openConfig(t, config, pool.Config{MaxConns: 1, Share: true})
 	p.SetCheckTimeout(500 * time.Millisecond)
-	proxy.BlackHole(faultproxy.Both)
+	proxy.BlackHole(netfault.Both)
 	wait := together(t, p, func() { run(t, p, "SELECT 1") }, func() { run(t, p, "SELECT 2") })
 	until(t, func() bool { return p.Stats().Closed > 0 })
 	proxy.Heal()

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 // A queue is the requests of one connection for one round trip.
@@ -26,7 +26,7 @@ type queue struct {
 	callers atomic.Int32 // who wait for a written request, and the carrier until Sealed
 }
 
-var _ engine.Queue = (*queue)(nil)
+var _ query.Queue = (*queue)(nil)
 
 // run sends the requests on m in one write, answers them, and releases m.
 func (q *queue) run(m *member) {
@@ -34,7 +34,7 @@ func (q *queue) run(m *member) {
 	defer cancel()
 	q.member, q.cancel = m, cancel
 	q.callers.Store(1)
-	err := m.engine().RunShared(ctx, q)
+	err := m.inner().RunShared(ctx, q)
 	// Callers that were just answered often come straight back. If the first of
 	// them found the connection idle, it would spend a round trip on it alone.
 	runtime.Gosched()
@@ -55,7 +55,7 @@ func (q *queue) take() *request {
 	return nil
 }
 
-func (q *queue) Take() *engine.Call {
+func (q *queue) Take() *query.Call {
 	if r := q.take(); r != nil {
 		return &r.call
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/cluster"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pool"
 )
 
@@ -57,7 +57,7 @@ func holdLock(t *testing.T) (block string, awaitWaiter, unlock func()) {
 
 func TestSharedStatementsTakeOneRoundTripAndKeepTheirOwnErrors(t *testing.T) {
 	for _, mode := range []string{"auto", "oneshot", "named"} {
-		proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+		proxy := netfault.Start(t, pgtest.Server(t).Addr)
 		p := openShared(t, proxy.DSN(pgtest.Schema(t))+" statement_mode="+mode)
 		run(t, p, "CREATE TABLE t (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
 		ctx := t.Context()
@@ -219,7 +219,7 @@ func TestSlowReaderStallsNobody(t *testing.T) {
 }
 
 func TestWrittenStatementsAreNotRetried(t *testing.T) {
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	p := openShared(t, proxy.DSN(pgtest.Schema(t)))
 	run(t, p, "CREATE SEQUENCE runs")
 	block, awaitWaiter, unlock := holdLock(t)
@@ -233,7 +233,7 @@ func TestWrittenStatementsAreNotRetried(t *testing.T) {
 	unwritten := make(chan int)
 	go func() { unwritten <- value[int](t, p, "SELECT nextval('runs')") }()
 	until(t, func() bool { return p.Waiting() == 1 })
-	proxy.Cut(faultproxy.RST)
+	proxy.Cut(netfault.RST)
 	assert.Equal(t, 2, <-unwritten)
 	wait()
 	unlock()

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pool"
 )
 
@@ -53,7 +53,7 @@ func TestUnderFaultsEachStatementRunsAsOftenAsItsResultSays(t *testing.T) {
 			dsn := pgtest.Schema(t)
 			admin := connect(t, dsn)
 			run(t, admin, "CREATE UNLOGGED TABLE runs (id int)")
-			proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+			proxy := netfault.Start(t, pgtest.Server(t).Addr)
 			name := fmt.Sprint("stress", admin.PID())
 			p := open(t, proxy.DSN(dsn)+" application_name="+name, pool.Config{
 				MaxConns: 3, MinConns: 2, Share: share, MaxLifetime: 300 * time.Millisecond, HealthCheckPeriod: 20 * time.Millisecond,
@@ -89,9 +89,9 @@ func TestUnderFaultsEachStatementRunsAsOftenAsItsResultSays(t *testing.T) {
 				})
 			}
 			faults := []func(){
-				func() { proxy.Cut(faultproxy.RST) },
-				func() { proxy.CutAfter(faultproxy.ToServer, rand.N(400), faultproxy.FIN) },
-				func() { proxy.CutAfter(faultproxy.ToClient, rand.N(400), faultproxy.RST) },
+				func() { proxy.Cut(netfault.RST) },
+				func() { proxy.CutAfter(netfault.ToServer, rand.N(400), netfault.FIN) },
+				func() { proxy.CutAfter(netfault.ToClient, rand.N(400), netfault.RST) },
 				func() {
 					run(t, admin, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1", name)
 				},

@@ -219,7 +219,7 @@ func (w *arrayWriter) element(item any, isValuer bool) error {
 // a large uint around, and make a number of a Duration.
 func content(item any) (_ any, err error) {
 	for range valuer.MaxDepth {
-		if item, err = valuer.Settle(item); err != nil {
+		if item, err = valuer.Resolve(item); err != nil {
 			return nil, err
 		}
 		v := reflect.ValueOf(item)

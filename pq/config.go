@@ -13,7 +13,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/account"
+	"github.com/pqwire/pqwire/internal/connect/account"
 )
 
 // Config says where and how to connect. The tags name each field's keyword and

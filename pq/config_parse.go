@@ -15,7 +15,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/spill"
+	"github.com/pqwire/pqwire/internal/connect/redact"
 )
 
 // NewConfig reads a connection string in keyword/value or URL form, and fills in
@@ -107,7 +107,7 @@ func (cfg *Config) read(all, stated conninfo.Options) error {
 	rest["host"] = strings.Join(names, ",")
 	native, err := conn.NewConfig(rest)
 	if err != nil {
-		return errors.New(spill.Redact(all, err.Error()))
+		return errors.New(redact.Redact(all, err.Error()))
 	}
 	cfg.ConnectTimeout = native.ConnectTimeout
 	for i, h := range native.Hosts {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqldriver"
 	"github.com/pqwire/pqwire/internal/valuer"
@@ -16,7 +16,7 @@ type connection struct {
 	onNotice func(*Error)
 }
 
-func (c *connection) session() *session.Session { return (*engine.Conn)(c.Native()).Session() }
+func (c *connection) session() *session.Session { return (*query.Conn)(c.Native()).Session() }
 
 func (c *connection) CheckNamedValue(arg *driver.NamedValue) (err error) {
 	if arg.Value, err = argument(arg.Value); err != nil {
@@ -34,7 +34,7 @@ func argument(arg any) (any, error) {
 	if array, ok := arg.(GenericArray); ok {
 		return array.argument(), nil
 	}
-	arg, err := valuer.Settle(arg)
+	arg, err := valuer.Resolve(arg)
 	if err != nil {
 		return nil, err
 	}

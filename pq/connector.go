@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/account"
-	"github.com/pqwire/pqwire/internal/spill"
+	"github.com/pqwire/pqwire/internal/connect/account"
+	"github.com/pqwire/pqwire/internal/connect/redact"
 	"github.com/pqwire/pqwire/internal/sqldriver"
 )
 
@@ -48,7 +48,7 @@ func NewConnectorConfig(cfg Config) (*Connector, error) {
 	if cfg.ConnectTimeout > 0 { // the keyword has only whole seconds
 		native.ConnectTimeout = cfg.ConnectTimeout
 	}
-	return &Connector{config: cfg.Clone(), native: native, garbled: spill.Detected(options)}, nil
+	return &Connector{config: cfg.Clone(), native: native, garbled: redact.Detected(options)}, nil
 }
 
 // Connect makes a connection. ctx bounds the dialling and the login.

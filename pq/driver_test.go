@@ -16,7 +16,7 @@ import (
 
 	"github.com/pqwire/pqwire"
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pq"
 	"github.com/pqwire/pqwire/pq/pqerror"
 )

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/account"
+	"github.com/pqwire/pqwire/internal/connect/account"
 )
 
 const (

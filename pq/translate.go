@@ -9,9 +9,9 @@ import (
 	"strconv"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/account"
+	"github.com/pqwire/pqwire/internal/connect/account"
+	"github.com/pqwire/pqwire/internal/connect/transport"
 	"github.com/pqwire/pqwire/internal/sqldriver"
-	"github.com/pqwire/pqwire/internal/transport"
 	"github.com/pqwire/pqwire/pq/pqerror"
 )
 

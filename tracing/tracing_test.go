@@ -22,7 +22,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	pgcopy "github.com/pqwire/pqwire/copy"
 	"github.com/pqwire/pqwire/fastpath"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pipeline"
 	"github.com/pqwire/pqwire/pool"
 	"github.com/pqwire/pqwire/tracing"

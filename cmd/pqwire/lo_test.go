@@ -16,8 +16,8 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/conninfo"
-	"github.com/pqwire/pqwire/internal/faultproxy"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 // runLO runs pqwire lo, and returns its standard output.
@@ -107,11 +107,11 @@ func TestFailedLOGetLeavesNoPartialFile(t *testing.T) {
 	existing := filepath.Join(dir, "existing")
 	require.NoError(t, os.WriteFile(existing, []byte("old"), 0o600))
 
-	proxy := faultproxy.Start(t, pgtest.Server(t).Addr)
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	for _, name := range []string{existing, filepath.Join(dir, "new")} {
 		_, err := runLO(t.Context(), nil, io.Discard, "get", "8", name)
 		require.ErrorContains(t, err, "does not exist")
-		proxy.CutAfter(faultproxy.ToClient, 700<<10, faultproxy.FIN)
+		proxy.CutAfter(netfault.ToClient, 700<<10, netfault.FIN)
 		_, err = runLO(t.Context(), nil, io.Discard, "get", "7", name, "--dsn", proxy.DSN(dsn))
 		require.ErrorIs(t, err, conn.ErrClosed)
 	}

@@ -25,7 +25,7 @@ import (
 	"github.com/pqwire/pqwire"
 	"github.com/pqwire/pqwire/compat/apps/store"
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func TestMain(m *testing.M) {

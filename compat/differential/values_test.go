@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	_ "github.com/pqwire/pqwire"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pq"
 )
 

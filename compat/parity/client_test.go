@@ -11,7 +11,7 @@ import (
 
 	"github.com/pqwire/pqwire/compat/internal/libpq"
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pipeline"
 )
 

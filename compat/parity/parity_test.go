@@ -3,7 +3,7 @@ package parity_test
 import (
 	"testing"
 
-	"github.com/pqwire/pqwire/internal/pgtest"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 func text(s string) *string { return &s }

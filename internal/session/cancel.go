@@ -210,10 +210,10 @@ func (s *Session) Cancel(ctx context.Context) error {
 	}
 }
 
-// Guard bounds clean-up that must go through even though ctx has ended, such as
+// LimitCleanup bounds clean-up that must go through even though ctx has ended, such as
 // a rollback, and so runs under no context. Unless stop is called within the
 // grace period after ctx ends, the session is closed.
-func (s *Session) Guard(ctx context.Context) (stop func()) {
+func (s *Session) LimitCleanup(ctx context.Context) (stop func()) {
 	if ctx.Done() == nil {
 		return func() {}
 	}

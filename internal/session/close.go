@@ -143,7 +143,7 @@ func (x *Exchange) release(reuse bool) {
 	defer s.mu.Unlock()
 	s.current = nil
 	if reuse && !x.contended {
-		x.tenure = tenure{}
+		x.callState = callState{}
 		x.interruption.Store(nil)
 		x.sentWork.Store(false)
 		x.mayHaveRun.Store(false)

@@ -18,7 +18,7 @@ type Exchange struct {
 	onEnded func() // contextEnded, bound once
 
 	state        atomic.Int32
-	seizeMu      sync.Mutex // held while state is seized
+	takeOverMu   sync.Mutex // held while state is takenOver
 	interruption atomic.Pointer[interruption]
 	stopWaiting  atomic.Pointer[context.CancelCauseFunc] // set by WaitForNotification
 	sentWork     atomic.Bool                             // something that can run has been written
@@ -28,12 +28,12 @@ type Exchange struct {
 	// cannot be used again. Guarded by Session.mu.
 	contended bool
 
-	tenure
+	callState
 }
 
-// A tenure is the part of an Exchange that starts afresh at each Begin. It
+// A callState is the part of an Exchange that starts afresh at each Begin. It
 // belongs to whoever drives the exchange.
-type tenure struct {
+type callState struct {
 	ctx       context.Context
 	stopWatch func() bool
 
@@ -48,7 +48,7 @@ type tenure struct {
 	outcome  error // what ended the exchange behind its holder's back
 }
 
-// Begin borrows the session. If a parked exchange holds it, that one has to
+// Begin borrows the session. If a suspended exchange holds it, that one has to
 // yield first. When ctx ends, whatever the exchange has in flight is cancelled.
 // An error means that nothing was sent, and is marked so.
 func (s *Session) Begin(ctx context.Context) (*Exchange, error) {
@@ -121,9 +121,9 @@ func (x *Exchange) Err() error {
 	return ContextError(x.ctx)
 }
 
-// Harmless declares that what has run so far had no effect that a retry would
+// MarkRetrySafe declares that what has run so far had no effect that a retry would
 // repeat. The caller must have received the last BindComplete it speaks for.
-func (x *Exchange) Harmless() { x.mayHaveRun.Store(false) }
+func (x *Exchange) MarkRetrySafe() { x.mayHaveRun.Store(false) }
 
 func closedError(reason error) error {
 	if errors.Is(reason, ErrClosed) {

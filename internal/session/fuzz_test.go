@@ -13,9 +13,9 @@ import (
 	"github.com/jackc/pgproto3/v2"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pqwire/pqwire/internal/engine"
-	"github.com/pqwire/pqwire/internal/script"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/testing/fakeserver"
 	"github.com/pqwire/pqwire/protocol"
 )
 
@@ -45,9 +45,9 @@ func (*recital) Write(p []byte) (int, error)         { return len(p), nil }
 func (*recital) Close() error                        { return nil }
 
 func FuzzSession(f *testing.F) {
-	reply := script.Encode(&pgproto3.ParseComplete{}, &pgproto3.BindComplete{}, script.Columns("a"),
-		script.Row("1"), script.Row("2"), script.Complete("SELECT 2"), script.Idle())
-	failure := script.Encode(script.Error("ERROR", "57014", "no"), script.Idle())
+	reply := fakeserver.Encode(&pgproto3.ParseComplete{}, &pgproto3.BindComplete{}, fakeserver.Columns("a"),
+		fakeserver.Row("1"), fakeserver.Row("2"), fakeserver.Complete("SELECT 2"), fakeserver.Idle())
+	failure := fakeserver.Encode(fakeserver.Error("ERROR", "57014", "no"), fakeserver.Idle())
 	for call := range byte(10) {
 		for fuse := byte(10); fuse <= 240; fuse += 30 {
 			f.Add([]byte{call + fuse, 3, 0}, bytes.Repeat(reply, 3))
@@ -56,17 +56,17 @@ func FuzzSession(f *testing.F) {
 		f.Add([]byte{call, 0, 1}, bytes.Repeat(reply, 3))
 		f.Add([]byte{2, call, 3}, bytes.Repeat(reply, 3))
 		f.Add([]byte{call, 0}, append(failure[:len(failure):len(failure)], reply...))
-		f.Add([]byte{call}, script.Encode(&pgproto3.CopyInResponse{}, script.Complete("COPY 0"), script.Idle()))
+		f.Add([]byte{call}, fakeserver.Encode(&pgproto3.CopyInResponse{}, fakeserver.Complete("COPY 0"), fakeserver.Idle()))
 	}
 	f.Fuzz(func(t *testing.T, calls, replies []byte) {
 		server := &recital{bytes: bytes.NewReader(replies)}
-		c := engine.New(session.Established{
+		c := query.New(session.Established{
 			Conn: server, Socket: server, Reader: protocol.NewReader(server),
 			Parameters: map[string]string{"client_encoding": "UTF8"},
 		}, session.Options{StatementMode: session.ModeNamed, CancelGracePeriod: time.Minute}, session.Origin{}, nil)
 		s := c.Session()
-		one, two := engine.Request{SQL: "SELECT 1"}, engine.Request{SQL: "SELECT 1; SELECT 2"}
-		rows, endRows := new(engine.Rows), func() {}
+		one, two := query.Request{SQL: "SELECT 1"}, query.Request{SQL: "SELECT 1; SELECT 2"}
+		rows, endRows := new(query.Rows), func() {}
 		for _, call := range calls[:min(len(calls), 32)] {
 			// The last digit is the call; the others say when its context ends.
 			ctx, end := context.WithCancel(t.Context())
@@ -80,12 +80,12 @@ func FuzzSession(f *testing.F) {
 			case 0:
 				_, err = c.Exec(ctx, one, nil)
 			case 1:
-				var row engine.Row
+				var row query.Row
 				c.QueryRow(ctx, &row, one, nil)
 				err = row.Scan([]any{new(any)})
 			case 2, 4:
-				rows, endRows = new(engine.Rows), end
-				err = c.Query(ctx, rows, map[byte]engine.Request{2: one, 4: two}[call], nil)
+				rows, endRows = new(query.Rows), end
+				err = c.Query(ctx, rows, map[byte]query.Request{2: one, 4: two}[call], nil)
 			case 3:
 				_ = rows.Next() || rows.NextResultSet()
 			case 5:
@@ -93,7 +93,7 @@ func FuzzSession(f *testing.F) {
 			case 6:
 				_, err = c.Prepare(ctx, "SELECT $1")
 			case 7:
-				var tx *engine.Tx
+				var tx *query.Tx
 				if tx, err = c.Begin(ctx, "BEGIN"); err == nil {
 					err = tx.Commit(ctx)
 				}

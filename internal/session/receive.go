@@ -83,9 +83,9 @@ func (x *Exchange) Owed() bool {
 	return x.replay != nil && x.replay.pending() || !x.released && x.s.ledger.front() != noRequest
 }
 
-// Keep makes the bodies received so far valid for ever, at the price of a new
+// DetachBuffer makes the bodies received so far valid for ever, at the price of a new
 // read buffer.
-func (x *Exchange) Keep() {
+func (x *Exchange) DetachBuffer() {
 	if x.replay != nil {
 		x.replay.reader.Detach()
 	}
@@ -237,4 +237,16 @@ func (l *link) wakeOn(ctx context.Context) (stop func()) {
 		}
 		l.wakeable = false
 	}
+}
+
+// ReceiveUntil is Receive, but stops waiting when ctx ends. It then returns
+// type 0, woken and no error: nothing is lost, and the server is left alone.
+func (x *Exchange) ReceiveUntil(ctx context.Context) (typ byte, body []byte, woken bool, err error) {
+	if ctx.Done() != nil && !x.released {
+		defer x.s.link.wakeOn(ctx)()
+	}
+	if typ, body, err = x.Receive(); errors.Is(err, errWoken) {
+		return 0, nil, true, nil
+	}
+	return typ, body, false, err
 }

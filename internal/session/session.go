@@ -29,7 +29,7 @@ type Session struct {
 
 	ended    atomic.Pointer[error] // why the socket was closed; nil while it is open
 	status   atomic.Uint32         // from the last ReadyForQuery
-	entering atomic.Bool           // a Begin is displacing a parked exchange
+	entering atomic.Bool           // a Begin is displacing a suspended exchange
 	settings atomic.Pointer[types.Settings]
 
 	onNotice       atomic.Pointer[func(*Notice)]
@@ -95,7 +95,7 @@ func (s *Session) Parameter(name string) string {
 	return s.parameters[name]
 }
 
-// Held reports whether an exchange is open, running or parked.
+// Held reports whether an exchange is open, running or suspended.
 func (s *Session) Held() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 // A Dialect is what differs between the registered drivers.
@@ -22,7 +22,7 @@ type Dialect struct {
 
 // A Conn is a driver.Conn.
 type Conn struct {
-	engine  *engine.Conn
+	inner   *query.Conn
 	dialect Dialect
 	txCtx   context.Context // BeginTx's, while database/sql holds a Tx on the connection
 
@@ -48,32 +48,32 @@ var (
 
 // New wraps a native connection.
 func New(native *conn.Conn, dialect Dialect) *Conn {
-	return &Conn{engine: (*engine.Conn)(native), dialect: dialect, opened: time.Now()}
+	return &Conn{inner: (*query.Conn)(native), dialect: dialect, opened: time.Now()}
 }
 
 // Native returns the connection underneath.
-func (c *Conn) Native() *conn.Conn { return (*conn.Conn)(c.engine) }
+func (c *Conn) Native() *conn.Conn { return (*conn.Conn)(c.inner) }
 
 // Close ends the session.
 func (c *Conn) Close() error { return c.Native().Close() }
 
 // Ping makes one round trip.
-func (c *Conn) Ping(ctx context.Context) error { return c.retryable(ctx, c.engine.Ping(ctx)) }
+func (c *Conn) Ping(ctx context.Context) error { return c.retryable(ctx, c.inner.Ping(ctx)) }
 
 // IsValid keeps a connection out of the pool if it is closed, or if its last
 // user left it in a transaction.
 func (c *Conn) IsValid() bool {
 	c.pooledAt = time.Since(c.opened)
-	return c.engine.Reusable()
+	return c.inner.Reusable()
 }
 
 // ResetSession refuses a pooled connection that has died, since a sql.Conn could
 // not swap it, or that no longer meets its target_session_attrs.
 func (c *Conn) ResetSession(ctx context.Context) error {
 	if time.Since(c.opened)-c.pooledAt >= restedAfter {
-		_ = c.engine.Check(ctx) // a failure that matters closes the session
+		_ = c.inner.Check(ctx) // a failure that matters closes the session
 	}
-	if !c.engine.Revalidate(ctx) {
+	if !c.inner.Revalidate(ctx) {
 		return driver.ErrBadConn
 	}
 	return nil
@@ -92,19 +92,19 @@ func (c *Conn) CheckNamedValue(arg *driver.NamedValue) error {
 }
 
 // ExecContext runs a statement or a script.
-func (c *Conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	return c.exec(ctx, engine.Request{SQL: query}, args)
+func (c *Conn) ExecContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Result, error) {
+	return c.exec(ctx, query.Request{SQL: text}, args)
 }
 
 // QueryContext runs a statement or a script, and streams its rows.
-func (c *Conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	return c.query(ctx, engine.Request{SQL: query}, args)
+func (c *Conn) QueryContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
+	return c.query(ctx, query.Request{SQL: text}, args)
 }
 
 // stackArgs is how many arguments are passed on without an allocation.
 const stackArgs = 16
 
-func (c *Conn) exec(ctx context.Context, req engine.Request, args []driver.NamedValue) (driver.Result, error) {
+func (c *Conn) exec(ctx context.Context, req query.Request, args []driver.NamedValue) (driver.Result, error) {
 	if len(args) == 1 {
 		if v, ok := args[0].Value.(*visit); ok {
 			return driver.ResultNoRows, c.receive(ctx, v)
@@ -112,17 +112,17 @@ func (c *Conn) exec(ctx context.Context, req engine.Request, args []driver.Named
 	}
 	ctx, release := c.withinTx(ctx)
 	defer release()
-	tag, err := c.engine.Exec(ctx, req, appendValues(make([]any, 0, stackArgs), args))
+	tag, err := c.inner.Exec(ctx, req, appendValues(make([]any, 0, stackArgs), args))
 	if err != nil {
 		return nil, c.retryable(ctx, err)
 	}
 	return driver.RowsAffected(tag.RowsAffected()), nil
 }
 
-func (c *Conn) query(ctx context.Context, req engine.Request, args []driver.NamedValue) (driver.Rows, error) {
+func (c *Conn) query(ctx context.Context, req query.Request, args []driver.NamedValue) (driver.Rows, error) {
 	ctx, release := c.withinTx(ctx)
 	r := &rows{c: c}
-	if err := c.engine.Query(ctx, &r.rows, req, appendValues(make([]any, 0, stackArgs), args)); err != nil {
+	if err := c.inner.Query(ctx, &r.rows, req, appendValues(make([]any, 0, stackArgs), args)); err != nil {
 		defer release()
 		return nil, c.retryable(ctx, err)
 	}

@@ -7,13 +7,13 @@ import (
 	"errors"
 
 	pgcopy "github.com/pqwire/pqwire/copy"
-	"github.com/pqwire/pqwire/internal/engine"
-	"github.com/pqwire/pqwire/internal/load"
+	"github.com/pqwire/pqwire/internal/copyin"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 )
 
-// The errors of a prepared COPY, beside load.ErrClosed and engine.ErrCopyOut.
+// The errors of a prepared COPY, beside copyin.ErrClosed and query.ErrCopyOut.
 var (
 	// Outside a transaction, each row could reach another connection of the pool.
 	ErrCopyOutsideTx = errors.New("COPY is only allowed inside a transaction: prepare it on a *sql.Tx")
@@ -24,7 +24,7 @@ var (
 // without arguments completes the load, as does Close.
 type copyStmt struct {
 	c         *Conn
-	writer    *load.Writer
+	writer    *copyin.Writer
 	stop      context.CancelCauseFunc // ends the load's context
 	values    []any
 	completed bool
@@ -45,30 +45,30 @@ func (c loadContext) Err() error {
 	return err
 }
 
-func blameLine(line int64, column string, err error) error {
+func lineError(line int64, column string, err error) error {
 	return &pgcopy.LineError{Line: line, Column: column, Err: err}
 }
 
-// prepareCopy returns nothing if query is not one COPY from or to the client.
-func (c *Conn) prepareCopy(ctx context.Context, query string) (driver.Stmt, error) {
-	escapes := c.engine.Session().Parameter("standard_conforming_strings") == "off"
-	statement, ok := sqltext.ReadCopy(query, escapes)
+// prepareCopy returns nothing if text is not one COPY from or to the client.
+func (c *Conn) prepareCopy(ctx context.Context, text string) (driver.Stmt, error) {
+	escapes := c.inner.Session().Parameter("standard_conforming_strings") == "off"
+	statement, ok := sqltext.ReadCopy(text, escapes)
 	if !ok {
 		return nil, nil
 	}
-	switch info := sqltext.Analyze(query, escapes); {
+	switch info := sqltext.Analyze(text, escapes); {
 	case info.Statements != 1:
 		return nil, nil
 	case !info.CopyIn:
-		return nil, engine.ErrCopyOut
-	case c.engine.Status() == session.StatusIdle:
+		return nil, query.ErrCopyOut
+	case c.inner.Status() == session.StatusIdle:
 		return nil, ErrCopyOutsideTx
 	}
 	life, stop := context.WithCancelCause(cmp.Or(c.txCtx, context.Background()))
 	s := &copyStmt{c: c, stop: stop}
 	defer s.follow(ctx)()
 	var err error
-	if s.writer, err = load.Open(loadContext{life}, c.engine, query, statement, blameLine, nil); err != nil {
+	if s.writer, err = copyin.Open(loadContext{life}, c.inner, text, statement, lineError, nil); err != nil {
 		stop(nil)
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (s *copyStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (d
 	var err error
 	switch {
 	case s.completed:
-		err = load.ErrClosed
+		err = copyin.ErrClosed
 	case len(args) == 0:
 		rows, err = s.writer.Close()
 		s.completed = err == nil

@@ -6,13 +6,13 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/types"
 )
 
 type rows struct {
 	c    *Conn
-	rows engine.Rows
+	rows query.Rows
 }
 
 var (

@@ -4,12 +4,12 @@ import (
 	"context"
 	"database/sql/driver"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 type stmt struct {
 	c        *Conn
-	prepared *engine.Stmt // nil for visitSQL, which never reaches the server
+	prepared *query.Stmt // nil for visitSQL, which never reaches the server
 }
 
 var (
@@ -18,21 +18,21 @@ var (
 )
 
 // Prepare is PrepareContext without a context.
-func (c *Conn) Prepare(query string) (driver.Stmt, error) {
-	return c.PrepareContext(context.Background(), query)
+func (c *Conn) Prepare(text string) (driver.Stmt, error) {
+	return c.PrepareContext(context.Background(), text)
 }
 
 // PrepareContext prepares a statement.
-func (c *Conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
-	if query == visitSQL { // from a wrapper that prepares everything
+func (c *Conn) PrepareContext(ctx context.Context, text string) (driver.Stmt, error) {
+	if text == visitSQL { // from a wrapper that prepares everything
 		return &stmt{c: c}, nil
 	}
-	if s, err := c.prepareCopy(ctx, query); s != nil || err != nil {
+	if s, err := c.prepareCopy(ctx, text); s != nil || err != nil {
 		return s, c.retryable(ctx, err)
 	}
 	ctx, release := c.withinTx(ctx)
 	defer release()
-	prepared, err := c.engine.Prepare(ctx, query)
+	prepared, err := c.inner.Prepare(ctx, text)
 	if err != nil {
 		return nil, c.retryable(ctx, err)
 	}
@@ -54,11 +54,11 @@ func (s *stmt) NumInput() int {
 }
 
 func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	return s.c.exec(ctx, engine.Request{Prepared: s.prepared}, args)
+	return s.c.exec(ctx, query.Request{Prepared: s.prepared}, args)
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	return s.c.query(ctx, engine.Request{Prepared: s.prepared}, args)
+	return s.c.query(ctx, query.Request{Prepared: s.prepared}, args)
 }
 
 func (s *stmt) Exec(args []driver.Value) (driver.Result, error) {

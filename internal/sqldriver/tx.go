@@ -5,12 +5,12 @@ import (
 	"database/sql"
 	"database/sql/driver"
 
-	"github.com/pqwire/pqwire/internal/engine"
+	"github.com/pqwire/pqwire/internal/query"
 )
 
 type tx struct {
 	c   *Conn
-	tx  *engine.Tx
+	tx  *query.Tx
 	ctx context.Context // BeginTx's, as Commit and Rollback get none
 }
 
@@ -19,11 +19,11 @@ func (c *Conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(
 
 // BeginTx opens a transaction. ctx also bounds its Commit and Rollback.
 func (c *Conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	begin, err := engine.BeginSQL(sql.IsolationLevel(options.Isolation), options.ReadOnly, false)
+	begin, err := query.BeginSQL(sql.IsolationLevel(options.Isolation), options.ReadOnly, false)
 	if err != nil {
 		return nil, c.translate(err)
 	}
-	opened, err := c.engine.Begin(ctx, begin)
+	opened, err := c.inner.Begin(ctx, begin)
 	if err != nil {
 		return nil, c.retryable(ctx, err)
 	}

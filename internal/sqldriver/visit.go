@@ -22,7 +22,7 @@ type visit struct {
 
 // An Execer is a *sql.DB, *sql.Conn or *sql.Tx.
 type Execer interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	ExecContext(ctx context.Context, text string, args ...any) (sql.Result, error)
 }
 
 // Visit calls f once with the native connection behind q.
@@ -42,8 +42,8 @@ func Visit(ctx context.Context, q Execer, f func(*conn.Conn) error) error {
 func (c *Conn) receive(ctx context.Context, v *visit) error {
 	// While nothing has run, a dead connection can still be swapped. One that is
 	// held is not fresh from the pool, and checking would disturb its holder.
-	if !c.engine.Session().Held() {
-		if err := c.engine.Check(ctx); err != nil {
+	if !c.inner.Session().Held() {
+		if err := c.inner.Check(ctx); err != nil {
 			return c.retryable(ctx, err)
 		}
 	}

@@ -19,10 +19,10 @@ var (
 	typesPackage = reflect.TypeFor[types.Numeric]().PkgPath()
 )
 
-// Settle returns what an application's Valuer stands for, and any other argument
+// Resolve returns what an application's Valuer stands for, and any other argument
 // as it is. That includes the Valuers of database/sql and of package types, which
 // the encoder reads more exactly than their Value methods do.
-func Settle(arg any) (any, error) {
+func Resolve(arg any) (any, error) {
 	for range MaxDepth {
 		valuer, ok := arg.(driver.Valuer)
 		if !ok {

@@ -11,7 +11,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/pqwire/pqwire/internal/cluster"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
 )
 
 func main() {

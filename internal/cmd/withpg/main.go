@@ -15,7 +15,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/pqwire/pqwire/internal/cluster"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
 )
 
 func main() {

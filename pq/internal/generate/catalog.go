@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/pqwire/pqwire/internal/cluster"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
 )
 
 var initialisms = map[string]string{

@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/pqwire/pqwire/internal/cluster"
+	"github.com/pqwire/pqwire/internal/testing/cluster"
 )
 
 func main() {

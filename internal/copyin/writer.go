@@ -1,0 +1,283 @@
+package copyin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/tracing"
+	"github.com/pqwire/pqwire/types"
+)
+
+var (
+	// ErrClosed is a row that came after the end of its load.
+	ErrClosed = errors.New("the COPY has been completed: start another one for more rows")
+
+	errLayout   = errors.New("the driver lays out the rows of this COPY itself: drop the option, or stream the data with pgcopy.From")
+	errAborted  = errors.New("the load was aborted")
+	errPanicked = errors.New("the load was aborted by a panic")
+)
+
+// A Writer is a load in progress. Between calls its exchange is suspended.
+type Writer struct {
+	// Fixed after Open.
+	ctx       context.Context
+	c         *query.Conn
+	session   *session.Session
+	sql       string
+	statement sqltext.Copy
+	described []protocol.Column // generated ones included
+	progress  func(bytes, rows int64)
+	wrapError WrapError
+	yield     func() error   // makeWay, bound once
+	own       *transaction   // nil inside the caller's transaction
+	home      *session.Scope // where the load began
+
+	// Only the caller's goroutine changes these, so rows can be encoded while
+	// the exchange is suspended: a Valuer may block, or use the connection.
+	encoder
+	row     []byte
+	span    query.Span
+	x       *session.Exchange
+	scope   *session.Scope // of the latest segment
+	resumed bool           // other statements have run since Open
+	err     error          // ErrClosed after a successful Close
+
+	// The rest belongs to whoever drives the exchange.
+	copySegment
+	sent        string // the segment's statement
+	latest      protocol.RowDescription
+	first       *session.Scope // of the first segment, once that is stored
+	before      int64          // rows in earlier segments
+	linesBefore int64
+	stored      int64 // as the server counts them
+	bytes       int64
+}
+
+// Open starts a load by the statement sql, which ReadCopy has taken apart. ctx
+// governs the whole load. progress may be nil.
+func Open(ctx context.Context, c *query.Conn, sql string, statement sqltext.Copy, wrapError WrapError, progress func(bytes, rows int64)) (*Writer, error) {
+	span := c.Trace(ctx, tracing.Copy, sql, nil)
+	w, err := open(ctx, c, sql, statement, wrapError)
+	if err != nil {
+		return nil, span.End("", err)
+	}
+	w.span, w.progress = span, progress
+	return w, nil
+}
+
+// Tag is the command tag of a COPY, or empty if it failed.
+func Tag(rows int64, err error) query.CommandTag {
+	if err != nil {
+		return ""
+	}
+	return query.CommandTag("COPY " + strconv.FormatInt(rows, 10))
+}
+
+func open(ctx context.Context, c *query.Conn, sql string, statement sqltext.Copy, wrapError WrapError) (*Writer, error) {
+	if statement.Layout != "" {
+		return nil, session.NotRun(fmt.Errorf("option %s: %w", statement.Layout, errLayout))
+	}
+	if err := c.Session().Settings().CheckText(sql); err != nil {
+		return nil, session.NotRun(err)
+	}
+	x, err := c.Exchange(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{ctx: ctx, c: c, session: c.Session(), sql: sql, statement: statement, wrapError: wrapError, x: x}
+	w.setMarks(&statement)
+	begin := c.Status() == session.StatusIdle
+	if err := w.describe(begin); err != nil {
+		return nil, w.failToOpen(err, begin)
+	}
+	w.join(begin)
+	w.yield = w.makeWay
+	x.SetUnfinished(true)
+	x.OnYield(w.yield)
+	x.Suspend()
+	return w, nil
+}
+
+func (w *Writer) failToOpen(err error, began bool) error {
+	err = w.x.Close(err)
+	if e := session.ServerError(err); e != nil && w.session.Err() == nil {
+		e.Position = 0 // it points into a statement that the caller never saw
+	}
+	if began && w.session.Status() != session.StatusIdle {
+		w.rollBack(err)
+	}
+	return w.c.Annotate(err, w.sql)
+}
+
+// Write adds a row. Any error ends the load.
+func (w *Writer) Write(values []any) error {
+	if w.err != nil {
+		return w.err
+	}
+	returned := false
+	defer w.abortUnless(&returned)
+	err := w.write(values)
+	returned = true
+	return err
+}
+
+func (w *Writer) abortUnless(returned *bool) {
+	if !*returned {
+		w.abort(errPanicked)
+	}
+}
+
+func (w *Writer) write(values []any) error {
+	binary := w.binary
+	column, err := w.encode(values, binary)
+	if err != nil && binary && errors.Is(err, types.ErrNeedsText) {
+		if binary = false; len(w.resolved) > 0 {
+			values = w.resolved
+		}
+		column, err = w.encode(values, binary)
+	}
+	if len(w.resolved) > 0 {
+		clear(w.resolved)
+		w.resolved = w.resolved[:0]
+	}
+	if w.err != nil { // a Valuer ended the load
+		return w.err
+	}
+	if err := w.hold(); err != nil {
+		return w.fail(err)
+	}
+	if err != nil {
+		return w.fail(w.wrapError(w.linesBefore+w.lines+1, column, session.MayHaveRun(err)))
+	}
+	if binary != w.binary {
+		if err := w.endSegment(false); err != nil {
+			return w.fail(err)
+		}
+		w.binary = binary
+	}
+	w.pending = append(w.pending, w.row...)
+	w.rows++
+	w.lines += w.linesIn(w.row)
+	if len(w.pending) >= ChunkSize {
+		return w.flush()
+	}
+	w.x.Suspend()
+	return nil
+}
+
+// encode fills w.row, and after an error names the column.
+func (w *Writer) encode(values []any, binary bool) (column string, err error) {
+	if w.isRecord(values) {
+		w.row, err = w.makeRecord(w.row, w.session.Settings(), values[0])
+		return "", err
+	}
+	if len(values) != len(w.columns) {
+		return "", fmt.Errorf("the row has %d values, but the COPY has %d columns", len(values), len(w.columns))
+	}
+	var at int
+	if binary {
+		w.row, at, err = w.appendBinary(w.row[:0], w.session.Settings(), values)
+	} else {
+		w.row, at, err = w.appendText(w.row[:0], w.session.Settings(), values)
+	}
+	if err != nil {
+		return w.columns[at].Name, err
+	}
+	return "", nil
+}
+
+// Flush sends the rows that are buffered, and leaves the COPY open.
+func (w *Writer) Flush() error {
+	if w.err != nil {
+		return w.err
+	}
+	if err := w.hold(); err != nil {
+		return w.fail(err)
+	}
+	returned := false
+	defer w.abortUnless(&returned)
+	err := w.flush()
+	returned = true
+	return err
+}
+
+// flush sends what is pending and suspends.
+func (w *Writer) flush() error {
+	if w.rows > 0 {
+		if err := w.send(); err != nil {
+			return w.fail(err)
+		}
+	}
+	bytes, rows := w.bytes, w.before+w.rows
+	w.x.Suspend()
+	if w.progress != nil {
+		w.progress(bytes, rows)
+	}
+	return nil
+}
+
+// Close completes the load and returns the number of rows that the server
+// stored. Further calls return the same.
+func (w *Writer) Close() (int64, error) {
+	if w.err == nil {
+		if err := w.complete(); err != nil {
+			return 0, w.fail(err)
+		}
+		w.err, w.pending, w.row = ErrClosed, nil, nil
+		_ = w.span.End(Tag(w.stored, nil), nil)
+		if w.progress != nil {
+			w.progress(w.bytes, w.before)
+		}
+	}
+	if w.err != ErrClosed { //nolint:errorlint // a Valuer's error may wrap that of another load
+		return 0, w.err
+	}
+	return w.stored, nil
+}
+
+func (w *Writer) complete() error {
+	if err := w.hold(); err != nil {
+		return err
+	}
+	if err := w.endSegment(w.before == 0); err != nil {
+		return err
+	}
+	w.x.SetUnfinished(false)
+	if err := w.release(nil); err != nil {
+		return err
+	}
+	return w.commit()
+}
+
+// Abort fails the load, unless it has ended.
+func (w *Writer) Abort() { w.abort(errAborted) }
+
+func (w *Writer) abort(reason error) {
+	if w.err != nil {
+		return
+	}
+	if w.x != nil {
+		w.x.Resume()
+	}
+	_ = w.fail(reason)
+}
+
+// fail ends the load so that none of it can be committed. If there is an
+// exchange, it must not be suspended.
+func (w *Writer) fail(err error) error {
+	if w.x != nil {
+		if w.home.Ended() && !w.x.Released() {
+			w.x.SetUnfinished(false) // the transaction is somebody else's
+		}
+		err = w.release(err)
+	}
+	w.err, w.pending, w.row = err, nil, nil
+	w.undo(err)
+	return w.span.End("", err)
+}

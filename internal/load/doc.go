@@ -1,6 +1,0 @@
-// Package load writes rows of Go values to a table with COPY FROM STDIN. It is
-// shared by package pgcopy and the database/sql driver.
-//
-// A load is sent in stretches, each one COPY statement. A stretch ends when
-// another call needs the connection, or when a value has no binary form.
-package load

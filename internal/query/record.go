@@ -1,0 +1,60 @@
+package query
+
+import (
+	"database/sql/driver"
+	"errors"
+	"fmt"
+
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/types"
+)
+
+// A Record is one row and what it takes to read it.
+type Record struct {
+	Conn     *Conn
+	Settings *types.Settings
+	Columns  []protocol.Column
+	Values   [][]byte
+}
+
+// Scan decodes each column into its destination.
+func (r *Record) Scan(dest []any) error {
+	if len(dest) != len(r.Columns) {
+		return fmt.Errorf("the row has %d columns, but Scan was given %d destinations", len(r.Columns), len(dest))
+	}
+	for i, d := range dest {
+		column := &r.Columns[i]
+		if err := r.Settings.Decode(column.TypeOID, column.Format, r.Values[i], d); err != nil {
+			return r.columnError(i, err)
+		}
+	}
+	return nil
+}
+
+// ScanColumn decodes column i.
+func (r *Record) ScanColumn(i int, dest any) error {
+	column := &r.Columns[i]
+	if err := r.Settings.Decode(column.TypeOID, column.Format, r.Values[i], dest); err != nil {
+		return r.columnError(i, err)
+	}
+	return nil
+}
+
+// DriverValue decodes column i as database/sql wants it.
+func (r *Record) DriverValue(i int) (driver.Value, error) {
+	column := &r.Columns[i]
+	value, err := r.Settings.Value(column.TypeOID, column.Format, r.Values[i])
+	if err != nil {
+		return nil, r.columnError(i, err)
+	}
+	return value, nil
+}
+
+func (r *Record) columnError(i int, err error) error {
+	err = fmt.Errorf("column %d (%q): %w", i+1, r.Columns[i].Name, err)
+	if errors.Is(err, types.ErrMalformed) {
+		return r.Conn.session.BreakMalformed(err)
+	}
+	return session.MayHaveRun(err) // a Scanner's error may be about another connection
+}

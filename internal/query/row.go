@@ -1,0 +1,92 @@
+package query
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+
+	"github.com/pqwire/pqwire/protocol"
+)
+
+// maxCopiedRow is the size above which a row keeps the read buffer instead.
+const maxCopiedRow = 32 << 10
+
+var errScannedTwice = errors.New("the row has been scanned already")
+
+// A Row is the first row of a request that has finished, or why there is none.
+// It does not hold the connection.
+type Row struct {
+	held *heldRow
+	err  error
+}
+
+type heldRow struct {
+	record Record
+	body   []byte
+}
+
+var heldRows = sync.Pool{New: func() any { return new(heldRow) }}
+
+// QueryRow runs a request to its end and leaves its first row in row.
+func (c *Conn) QueryRow(ctx context.Context, row *Row, req Request, args []any) {
+	var r result
+	if row.err = c.start(ctx, &r, req, args, true); row.err != nil {
+		return
+	}
+	before := c.session.Settings()
+	var err error
+	if r.peeked != nil {
+		err = r.holdFirst(row)
+	}
+	switch row.err = r.finish(err); {
+	case row.err != nil:
+	case row.held == nil:
+		row.err = sql.ErrNoRows
+	case c.session.Settings() != before: // the statement changed a setting, perhaps before this row
+		row.held.record.Settings = r.settings.Unsettled()
+	}
+}
+
+// holdFirst makes row the one that was peeked at.
+func (r *result) holdFirst(row *Row) error {
+	held, body := heldRows.Get().(*heldRow), r.peeked
+	if len(body) > maxCopiedRow {
+		r.x.DetachBuffer()
+	} else {
+		held.body = append(held.body[:0], body...)
+		body = held.body
+	}
+	decoded := protocol.DataRow{Values: held.record.Values}
+	if err := decoded.Decode(body); err != nil {
+		return r.x.Malformed(err)
+	}
+	held.record = Record{Conn: r.c, Settings: r.settings, Columns: r.columns, Values: decoded.Values}
+	row.held = held
+	return nil
+}
+
+// Err is the error that Scan will return before it decodes anything.
+func (r *Row) Err() error { return r.err }
+
+// Fail makes r a row whose Scan returns err.
+func (r *Row) Fail(err error) { r.err = err }
+
+// Scan decodes the row. It works once, as the row's memory is then used again.
+func (r *Row) Scan(dest []any) error {
+	if r.err != nil {
+		return r.err
+	}
+	held := r.held
+	r.held, r.err = nil, errScannedTwice
+	err := held.record.Scan(dest)
+	for _, d := range dest {
+		if _, borrows := d.(*sql.RawBytes); borrows {
+			return err
+		}
+	}
+	clear(held.record.Values)
+	held.record = Record{Values: held.record.Values}
+	heldRows.Put(held)
+	return err
+}
