@@ -45,15 +45,20 @@ func (s *Session) handleAsync(typ byte, body []byte) error {
 		if err := m.Decode(body); err != nil {
 			return err
 		}
-		if handle := s.onNotification.Load(); *handle != nil {
-			s.callHandler(func() { (*handle)(m) })
-			return nil
-		}
-		s.mu.Lock()
-		s.notifications.push(m)
-		s.mu.Unlock()
+		s.deliver(m)
 	}
 	return nil
+}
+
+// deliver passes a notification to the handler, or queues it if there is none.
+func (s *Session) deliver(n *Notification) {
+	if handle := s.onNotification.Load(); *handle != nil {
+		s.callHandler(func() { (*handle)(n) })
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notifications.push(n)
 }
 
 // SwapNoticeHandler installs the handler for notices and returns the old one.

@@ -37,12 +37,13 @@ type callState struct {
 	ctx       context.Context
 	stopWatch func() bool
 
-	inFlight   int // bytes written since the server last owed nothing
-	unfinished bool
-	yield      func() error
-	salvage    func()
-	expected   []sqltext.TxCommand
-	replay     *replay
+	inFlight     int // bytes written since the server last owed nothing
+	unfinished   bool
+	cannotCommit bool
+	yield        func() error
+	salvage      func()
+	expected     []sqltext.TxCommand
+	replay       *replay
 
 	released bool  // the session has moved on
 	outcome  error // what ended the exchange behind its holder's back
@@ -125,6 +126,10 @@ func (x *Exchange) Err() error {
 // repeat. The caller must have received the last BindComplete it speaks for.
 func (x *Exchange) MarkRetrySafe() { x.mayHaveRun.Store(false) }
 
+// CannotCommit declares that nothing which the exchange sends can commit, so that
+// the loss of the connection leaves no outcome in doubt. It must precede sending.
+func (x *Exchange) CannotCommit() { x.cannotCommit = true }
+
 func closedError(reason error) error {
 	if errors.Is(reason, ErrClosed) {
 		return reason
@@ -140,6 +145,9 @@ func (x *Exchange) lost(reason error) error {
 	// would have come before the error.
 	if e := ServerError(reason); !x.sentWork.Load() || e != nil && evicts(e) && !x.mayHaveRun.Load() {
 		return NotRun(err)
+	}
+	if x.cannotCommit {
+		return MayHaveRun(err)
 	}
 	return MayHaveRun(fmt.Errorf("%w; %w", err, ErrOutcomeUnknown))
 }

@@ -19,6 +19,9 @@ type Established struct {
 	CancelKey  []byte // empty if the server sent no BackendKeyData
 	Parameters map[string]string
 
+	// Notifications arrived during startup, as a login trigger can cause.
+	Notifications []*protocol.NotificationResponse
+
 	// DialCancel opens a connection to the same address, with the same dialer
 	// and TLS, that is ready for a CancelRequest.
 	DialCancel func(context.Context) (net.Conn, error)

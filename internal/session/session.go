@@ -70,6 +70,9 @@ func New(e Established, options Options) *Session {
 	for name, value := range e.Parameters {
 		s.setParameter(name, value)
 	}
+	for _, n := range e.Notifications {
+		s.deliver(n)
+	}
 	return s
 }
 
