@@ -14,7 +14,7 @@ type clock struct{ timer *os.File }
 func newClock() *clock {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
-		panic(os.NewSyscallError("faultproxy: timerfd_create", err))
+		panic(os.NewSyscallError("netfault: timerfd_create", err))
 	}
 	return &clock{os.NewFile(uintptr(fd), "timerfd")}
 }

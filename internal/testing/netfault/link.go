@@ -38,6 +38,7 @@ type pipe struct {
 	src, dst  *net.TCPConn
 	clock     *clock
 	hold      time.Duration // extra delay for the first chunk
+	gate      *syncGate     // nil unless the client's messages wait for Sync
 
 	changed  sync.Cond
 	queue    []chunk
@@ -57,6 +58,9 @@ func newLink(p *Proxy, client, server *net.TCPConn) *link {
 	l.pipes = [2]*pipe{
 		{link: l, direction: ToServer, lane: &p.toServer, src: client, dst: server, hold: p.newDelay},
 		{link: l, direction: ToClient, lane: &p.toClient, src: server, dst: client},
+	}
+	if p.holdUntilSync {
+		l.pipes[0].gate = new(syncGate)
 	}
 	for _, pipe := range l.pipes {
 		pipe.changed.L = &p.mu
@@ -107,7 +111,13 @@ func (p *pipe) read() {
 	}
 	for count := 0; ; count++ {
 		n, err := p.src.Read(buffer)
-		p.enqueue(chunk{data: bytes.Clone(buffer[:n]), end: err, due: time.Now()}, count)
+		data := bytes.Clone(buffer[:n])
+		if p.gate != nil && err == nil {
+			if data, err = p.gate.filter(data); len(data) == 0 && err == nil {
+				continue
+			}
+		}
+		p.enqueue(chunk{data: data, end: err, due: time.Now()}, count)
 		if err != nil {
 			return
 		}

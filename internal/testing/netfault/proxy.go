@@ -20,17 +20,18 @@ type Proxy struct {
 	workers  sync.WaitGroup
 
 	// mu guards what follows, and the state of every link and pipe.
-	mu           sync.Mutex
-	statsChanged sync.Cond
-	target       string
-	links        map[*link]struct{}
-	toServer     lane
-	toClient     lane
-	newDelay     time.Duration
-	cancelDelay  time.Duration
-	bufferSize   int
-	recording    bool
-	stats        Stats
+	mu            sync.Mutex
+	statsChanged  sync.Cond
+	target        string
+	links         map[*link]struct{}
+	toServer      lane
+	toClient      lane
+	newDelay      time.Duration
+	cancelDelay   time.Duration
+	bufferSize    int
+	holdUntilSync bool
+	recording     bool
+	stats         Stats
 }
 
 // Start returns a proxy for target (host:port) that closes when the test ends.
@@ -48,7 +49,7 @@ func Start(t testing.TB, target string) *Proxy {
 func Listen(target string) (*Proxy, error) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
-		return nil, fmt.Errorf("faultproxy: %w", err)
+		return nil, fmt.Errorf("netfault: %w", err)
 	}
 	addr := listener.Addr().(*net.TCPAddr)
 	p := &Proxy{Addr: addr.String(), Port: addr.Port, listener: listener, target: target, links: map[*link]struct{}{}}

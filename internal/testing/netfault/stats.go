@@ -41,7 +41,7 @@ func (p *Proxy) Wait(ctx context.Context, done func(Stats) bool) error {
 	defer p.mu.Unlock()
 	for !done(p.stats) {
 		if err := ctx.Err(); err != nil {
-			return fmt.Errorf("faultproxy: still at %+v: %w", p.stats, err)
+			return fmt.Errorf("netfault: still at %+v: %w", p.stats, err)
 		}
 		p.statsChanged.Wait()
 	}
