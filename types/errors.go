@@ -30,9 +30,17 @@ var (
 	errNumber   = errors.New("the value is not a number")
 	errInfinite = errors.New("the value is infinite; scan into a types.Timestamp")
 	errTooDeep  = errors.New("the value is nested too deeply, or refers to itself")
-	errZeroByte = errors.New("text cannot hold a zero byte; use bytea")
-	errNotUTF8  = errors.New("the text is not valid UTF-8")
+	errZeroByte = characterError("text cannot hold a zero byte; use bytea")
+	errNotUTF8  = characterError("the text is not valid UTF-8")
 )
+
+// A characterError refuses text that the server would refuse too.
+type characterError string
+
+func (e characterError) Error() string { return string(e) }
+
+// SQLState returns the server's code for the same fault, character_not_in_repertoire.
+func (characterError) SQLState() string { return "22021" }
 
 // maxDepth bounds every chain of pointers, Valuers and containers.
 const maxDepth = 32
