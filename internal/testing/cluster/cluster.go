@@ -37,18 +37,16 @@ type Cluster struct {
 	daemon *daemon // guarded by mu; nil while stopped
 }
 
+// findOnce gives all the servers of a process the same version.
+var findOnce = sync.OnceValues(Find)
+
 // Start makes a server and returns once it accepts connections.
 func Start(options Options) (*Cluster, error) {
 	c, err := create(options, func(c *Cluster) (err error) {
-		if t := options.Template; t != nil {
-			c.Installation, c.Password = t.install, t.password
-			_, err = c.sandbox.output(c.sandbox.Command("cp", "-Rp", t.sandbox.Path(dataDir), c.DataDir))
+		if c.Installation, err = findOnce(); err != nil {
 			return err
 		}
-		if c.Installation, err = Find(); err != nil {
-			return err
-		}
-		c.Password, err = initdb(c.Installation, c.sandbox)
+		c.Password, err = initialize(c.Installation, c.sandbox, templateDir)
 		return err
 	})
 	if err != nil {

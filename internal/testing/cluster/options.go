@@ -31,9 +31,6 @@ type Options struct {
 	CA *Authority
 	// Certificate is the server's. The default names localhost and 127.0.0.1.
 	Certificate *Certificate
-
-	// Template, if not nil, is copied in place of running initdb.
-	Template *Template
 }
 
 // defaultSettings give up durability for speed, and leave room for every

@@ -16,11 +16,8 @@ import (
 // dsnVariable carries the shared server's DSN to fuzz workers.
 const dsnVariable = "PQWIRE_TEST_DSN"
 
-// Main sets these before any test runs. They stay nil in a fuzz worker.
-var (
-	template *cluster.Template
-	shared   *cluster.Cluster
-)
+// Main sets shared before any test runs. It stays nil in a fuzz worker.
+var shared *cluster.Cluster
 
 // Main runs a package's tests against a shared server, and exits. It clears
 // the PG* variables that would steer a connection, sets DATABASE_URL for
@@ -42,11 +39,7 @@ func run(m *testing.M, leakOptions []goleak.Option) (code int, err error) {
 	if err := clearEnvironment(); err != nil {
 		return 1, err
 	}
-	if template, err = cluster.NewTemplate(); err != nil {
-		return 1, err
-	}
-	defer func() { err = errors.Join(err, template.Close()) }()
-	if shared, err = cluster.Start(cluster.Options{Template: template}); err != nil {
+	if shared, err = cluster.Start(cluster.Options{}); err != nil {
 		return 1, err
 	}
 	defer func() { err = errors.Join(err, shared.Close()) }()

@@ -78,9 +78,6 @@ func Database(t testing.TB, createOptions string) string {
 // Start returns a private server, removed when the test ends.
 func Start(t testing.TB, options cluster.Options) *cluster.Cluster {
 	t.Helper()
-	if options.Template == nil {
-		options.Template = template
-	}
 	c, err := cluster.Start(options)
 	require.NoError(t, err)
 	closeAtEnd(t, c)
