@@ -2,6 +2,6 @@ package largeobject
 
 import "time"
 
-// NeverTend leaves replies unread between calls, however long the caller is away.
+// NeverPoll leaves replies unread between calls, however long the caller is away.
 // It must come before the first read.
-func (o *Object) NeverTend() { o.pollTimer = time.AfterFunc(pollDelay, func() {}) }
+func (o *Object) NeverPoll() { o.pollTimer = time.AfterFunc(pollDelay, func() {}) }

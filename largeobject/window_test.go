@@ -45,7 +45,7 @@ func TestSequentialReadsAreFetchedAheadWithinTheWindow(t *testing.T) {
 			c, proxy := connectByProxy(t, dsn)
 			begin(t, c)
 			o := sparse(t, c, 1<<30, mode)
-			o.NeverTend() // or a stall of the machine would let a Snapshot give the connection up, and stop fetching
+			o.NeverPoll() // or a stall of the machine would let a Snapshot give the connection up, and stop fetching
 			proxy.ResetStats()
 			for range 2 * mib / (8 * kib) {
 				read(t, o, 8*kib)
