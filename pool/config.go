@@ -45,7 +45,7 @@ type Config struct {
 }
 
 // connectTimeout applies where connect_timeout is not set. Connecting goes on
-// after the caller that asked for it has left, and must not hold a place for ever.
+// after the caller that asked for it has left, and must not hold a slot for ever.
 const connectTimeout = 30 * time.Second
 
 func (c Config) withDefaults() (Config, error) {

@@ -22,7 +22,7 @@ func (p *Pool) keepHealthy() {
 	for {
 		p.refill()
 		select {
-		case <-p.life.Done():
+		case <-p.ctx.Done():
 			return
 		case <-p.shrunk:
 		case <-due:
@@ -31,36 +31,40 @@ func (p *Pool) keepHealthy() {
 	}
 }
 
+// checkIdle closes the idle connections that are too old or not needed, and pings
+// those that have gone unused since the last check.
 func (p *Pool) checkIdle() {
-	surplus := int(p.members.Stat().TotalResources()) - p.config.MinConns
-	var pings sync.WaitGroup
-	for _, l := range p.members.AcquireAllIdle() {
-		unused := l.IdleDuration()
-		switch {
-		case l.Value().expired(), surplus > 0 && p.config.MaxIdleTime > 0 && unused > p.config.MaxIdleTime:
-			surplus--
-			p.discard(l)
-		case unused < p.config.HealthCheckPeriod: // its last user has checked it
-			l.ReleaseUnused()
-		default:
-			pings.Go(func() { p.ping(l) })
+	surplus := p.conns.size() - p.config.MinConns
+	var checks sync.WaitGroup
+	p.conns.takeWhere(func(pc *pooledConn, unused time.Duration) bool {
+		unwanted := pc.expired() || surplus > 0 && p.config.MaxIdleTime > 0 && unused > p.config.MaxIdleTime
+		// If no slot is free, a caller is about to take this connection and check it.
+		if !unwanted && unused < p.config.HealthCheckPeriod || !p.slots.tryAcquire() {
+			return false
 		}
-	}
-	pings.Wait()
+		if unwanted {
+			surplus--
+		}
+		checks.Go(func() {
+			defer p.slots.release()
+			if !unwanted && p.ping(pc) {
+				p.putIdle(pc)
+			} else {
+				p.discard(pc)
+			}
+		})
+		return true
+	})
+	checks.Wait()
 }
 
-func (p *Pool) ping(l lease) {
-	m := l.Value()
-	if p.check(func(ctx context.Context) bool { return m.conn.Ping(ctx) == nil && m.inner().Revalidate(ctx) }) {
-		l.ReleaseUnused()
-	} else {
-		p.discard(l)
-	}
+func (p *Pool) ping(pc *pooledConn) bool {
+	return p.check(func(ctx context.Context) bool { return pc.conn.Ping(ctx) == nil && pc.inner().Revalidate(ctx) })
 }
 
 // check reports whether a connection passes test, in time and without a panic.
 func (p *Pool) check(test func(context.Context) bool) (passed bool) {
-	ctx, cancel := context.WithTimeout(p.life, p.checkTimeout)
+	ctx, cancel := context.WithTimeout(p.ctx, p.checkTimeout)
 	defer cancel()
 	_ = query.Contain(func() error {
 		passed = test(ctx) && ctx.Err() == nil
@@ -71,9 +75,24 @@ func (p *Pool) check(test func(context.Context) bool) (passed bool) {
 
 // refill opens connections up to MinConns. After a failure, the next check tries again.
 func (p *Pool) refill() {
-	for p.life.Err() == nil && int(p.members.Stat().TotalResources()) < p.config.MinConns {
-		if p.members.CreateResource(p.life) != nil {
+	for p.ctx.Err() == nil && p.conns.size() < p.config.MinConns && p.slots.acquire(nil, p.ctx.Done()) {
+		err := p.addIdle(p.ctx, p.config.MinConns)
+		p.slots.release()
+		if err != nil {
 			return
 		}
 	}
+}
+
+// addIdle opens an idle connection, unless the pool has limit connections already.
+func (p *Pool) addIdle(ctx context.Context, limit int) error {
+	pc := p.conns.reserveBelow(limit)
+	if pc == nil {
+		return nil
+	}
+	if err := p.connect(ctx, pc); err != nil {
+		return err
+	}
+	p.putIdle(pc)
+	return nil
 }

@@ -145,3 +145,27 @@ func TestOneStatementOpensOneConnection(t *testing.T) {
 	assert.EqualValues(t, 2, stats.Opened)
 	assert.Zero(t, stats.Connecting)
 }
+
+func TestConnectOutlivesItsCallerAndServesTheNext(t *testing.T) {
+	type key struct{}
+	ctx, cancel := context.WithCancel(context.WithValue(t.Context(), key{}, true))
+	proceed := make(chan struct{})
+	p := open(t, pgtest.DSN(t), pool.Config{MaxConns: 1, BeforeConnect: func(ctx context.Context, _ *conn.Config) error {
+		if ctx.Value(key{}) != nil {
+			cancel()
+			<-proceed
+		}
+		return ctx.Err()
+	}})
+	p.Reset()
+	err := p.Ping(ctx)
+	require.ErrorIs(t, err, context.Canceled)
+	assert.True(t, conn.SafeToRetry(err))
+
+	next := make(chan error)
+	go func() { next <- p.Ping(t.Context()) }()
+	until(t, func() bool { s := p.Stats(); return s.Waiting == 1 && s.Connecting == 1 })
+	close(proceed)
+	require.NoError(t, <-next)
+	assert.EqualValues(t, 2, p.Stats().Opened)
+}

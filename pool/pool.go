@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/puddle/v2"
-
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/session"
 )
@@ -26,19 +24,22 @@ type Pool struct {
 	config       Config
 	connConfig   *conn.Config
 	checkTimeout time.Duration
-	members      *puddle.Pool[*member]
-	line         line
+	slots        semaphore
+	conns        connSet
 	waiting      waitingList
 	slow         slowList
+	sharing      atomic.Bool // Share is set, and no pooler has ruled it out
 
-	life    context.Context // ends at Close
-	end     context.CancelFunc
-	upkeep  sync.WaitGroup
-	shrunk  chan struct{} // tells the upkeep that a connection was closed
-	opened  atomic.Int64
-	closed  atomic.Int64
-	shared  atomic.Int64
-	sharing atomic.Bool // Share is set, and no pooler has ruled it out
+	ctx         context.Context // ends at Close
+	cancel      context.CancelFunc
+	maintenance sync.WaitGroup // the goroutine in keepHealthy
+	shrunk      chan struct{}  // tells keepHealthy that a connection was closed
+
+	// The counters behind Stats.
+	blocked                    atomic.Int64 // callers that wait for a slot; workers do not count
+	opened, closed             atomic.Int64
+	acquired, waited, waitTime atomic.Int64
+	gaveUp, shared             atomic.Int64
 }
 
 // New returns a pool for dsn, which is read as by [conn.ParseConfig]. It opens
@@ -64,41 +65,32 @@ func ConnectConfig(ctx context.Context, connConfig *conn.Config, config Config) 
 	}
 	p := &Pool{config: config, connConfig: connConfig.Clone(), checkTimeout: checkTimeout, shrunk: make(chan struct{}, 1)}
 	p.connConfig.ConnectTimeout = cmp.Or(p.connConfig.ConnectTimeout, connectTimeout)
-	p.line.places = make(chan struct{}, config.MaxConns)
+	p.slots = make(semaphore, config.MaxConns)
 	p.slow.least = leastSlow
 	p.sharing.Store(config.Share)
-	p.members, err = puddle.NewPool(&puddle.Config[*member]{
-		Constructor: p.connect, Destructor: p.disconnect, MaxSize: int32(config.MaxConns),
-	})
-	if err != nil {
+	if err := p.addIdle(ctx, 1); err != nil {
 		return nil, err
 	}
-	if err := p.members.CreateResource(ctx); err != nil {
-		p.members.Close()
-		return nil, err
-	}
-	p.life, p.end = context.WithCancel(context.Background())
-	p.upkeep.Go(p.keepHealthy)
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.maintenance.Go(p.keepHealthy)
 	return p, nil
 }
 
 // Reset replaces every connection: the idle ones now, and each of the others
 // when its user is done with it. It suits a change that only new sessions see,
 // such as a new address or role setting. It does not wait.
-func (p *Pool) Reset() { p.members.Reset() }
+func (p *Pool) Reset() { go p.closeAll(p.conns.reset(false)) }
 
 // Close closes the idle connections, and each of the others when its user is
 // done with it. It does not wait for those. Calls that are waiting for a
 // connection fail with [ErrClosed]. Closing twice does nothing.
 func (p *Pool) Close() error {
-	p.end()
+	p.cancel()
+	idle := p.conns.reset(true)
 	p.waiting.mu.Lock()
-	p.staff()
+	p.startWorker()
 	p.waiting.mu.Unlock()
-	p.upkeep.Wait()
-	for _, l := range p.members.AcquireAllIdle() {
-		p.discard(l)
-	}
-	go p.members.Close() // which waits for the connections in use
+	p.maintenance.Wait()
+	p.closeAll(idle)
 	return nil
 }

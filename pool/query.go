@@ -12,16 +12,16 @@ var _ conn.Querier = (*Pool)(nil)
 // Exec is [conn.Conn.Exec] on some connection.
 func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.CommandTag, err error) {
 	var shared answer
-	m, args, answered := p.route(ctx, sql, args, query.WantTag, &shared)
+	pc, args, answered := p.route(ctx, sql, args, query.WantTag, &shared)
 	if answered {
 		return conn.CommandTag(shared.tag), shared.err
 	}
-	m, err = p.attempt(ctx, m, sql, func(m *member) (err error) {
-		tag, err = m.conn.Exec(ctx, sql, args...)
+	pc, err = p.attempt(ctx, pc, sql, func(pc *pooledConn) (err error) {
+		tag, err = pc.conn.Exec(ctx, sql, args...)
 		return err
 	})
 	if err == nil {
-		m.release()
+		pc.release()
 	}
 	return tag, err
 }
@@ -30,16 +30,16 @@ func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.Comm
 // are read to their end or closed, even if ctx ends first.
 func (p *Pool) Query(ctx context.Context, sql string, args ...any) (rows *conn.Rows, err error) {
 	var shared answer
-	m, args, answered := p.route(ctx, sql, args, query.WantRows, &shared)
+	pc, args, answered := p.route(ctx, sql, args, query.WantRows, &shared)
 	if answered {
 		return (*conn.Rows)(shared.rows), shared.err
 	}
-	m, err = p.attempt(ctx, m, sql, func(m *member) (err error) {
-		rows, err = m.conn.Query(ctx, sql, args...)
+	pc, err = p.attempt(ctx, pc, sql, func(pc *pooledConn) (err error) {
+		rows, err = pc.conn.Query(ctx, sql, args...)
 		return err
 	})
 	if err == nil {
-		(*query.Rows)(rows).OnClose(m.release)
+		(*query.Rows)(rows).OnClose(pc.release)
 	}
 	return rows, err
 }
@@ -55,26 +55,26 @@ func (p *Pool) QueryRow(ctx context.Context, sql string, args ...any) *conn.Row 
 func (p *Pool) queryRow(ctx context.Context, into *conn.Row, sql string, args []any) {
 	row := (*query.Row)(into)
 	var shared answer
-	m, args, answered := p.route(ctx, sql, args, query.WantRow, &shared)
+	pc, args, answered := p.route(ctx, sql, args, query.WantRow, &shared)
 	if answered {
 		*row = shared.row
 		row.Fail(shared.err)
 		return
 	}
-	m, err := p.attempt(ctx, m, sql, func(m *member) error {
-		m.inner().QueryRow(ctx, row, query.Request{SQL: sql}, args)
+	pc, err := p.attempt(ctx, pc, sql, func(pc *pooledConn) error {
+		pc.inner().QueryRow(ctx, row, query.Request{SQL: sql}, args)
 		return row.Err()
 	})
 	if row.Fail(err); err == nil {
-		m.release()
+		pc.release()
 	}
 }
 
 // Ping checks that the server answers.
 func (p *Pool) Ping(ctx context.Context) error {
-	m, err := p.attempt(ctx, nil, "", func(m *member) error { return m.conn.Ping(ctx) })
+	pc, err := p.attempt(ctx, nil, "", func(pc *pooledConn) error { return pc.conn.Ping(ctx) })
 	if err == nil {
-		m.release()
+		pc.release()
 	}
 	return err
 }
@@ -84,12 +84,12 @@ func (p *Pool) Begin(ctx context.Context) (*conn.Tx, error) { return p.BeginTx(c
 
 // BeginTx is Begin with options.
 func (p *Pool) BeginTx(ctx context.Context, options conn.TxOptions) (tx *conn.Tx, err error) {
-	m, err := p.attempt(ctx, nil, "", func(m *member) (err error) {
-		tx, err = m.conn.BeginTx(ctx, options)
+	pc, err := p.attempt(ctx, nil, "", func(pc *pooledConn) (err error) {
+		tx, err = pc.conn.BeginTx(ctx, options)
 		return err
 	})
 	if err == nil {
-		(*query.Tx)(tx).OnEnd(m.release)
+		(*query.Tx)(tx).OnEnd(pc.release)
 	}
 	return tx, err
 }

@@ -18,14 +18,14 @@ type request struct {
 	state atomic.Int32
 	woken chan struct{} // gets one value, unless the caller has left
 	queue *queue        // set before the state becomes written
-	given *member       // a connection for the caller to use itself
+	given *pooledConn   // a connection for the caller to use itself
 }
 
 // The states of a request.
 const (
 	waiting   int32 = iota
-	taken           // its arguments are being read, so the caller cannot leave
-	written         // or about to be
+	taken           // a worker is reading it, so the caller cannot leave
+	written         // it has been sent, or is about to be
 	answered        // woken has its value, or soon will
 	abandoned       // the caller has left
 )
@@ -40,28 +40,28 @@ type answer struct {
 	err  error
 }
 
-// route has the statement answered on a shared connection if that is called
-// for. If not, the caller runs it with the settled arguments: on m, or if that
-// is nil on any connection.
-func (p *Pool) route(ctx context.Context, sql string, args []any, want query.Want, a *answer) (m *member, settled []any, isAnswered bool) {
-	// Here, because a statement may be encoded on more than one connection.
-	settled, err := valuer.ResolveAll(args)
+// route runs the statement on a shared connection if it can be shared and every
+// connection is in use. Otherwise the caller has to run it with the resolved
+// arguments: on pc, or if that is nil on any connection.
+func (p *Pool) route(ctx context.Context, sql string, args []any, want query.Want, a *answer) (pc *pooledConn, resolved []any, isAnswered bool) {
+	// Valuers are called once, here, because a statement may be encoded on more than one connection.
+	resolved, err := valuer.ResolveAll(args)
 	if err != nil {
 		a.err = session.NotRun(err)
 		return nil, nil, true
 	}
-	m, isAnswered = p.share(ctx, sql, settled, want, a)
-	return m, settled, isAnswered
+	pc, isAnswered = p.share(ctx, sql, resolved, want, a)
+	return pc, resolved, isAnswered
 }
 
-func (p *Pool) share(ctx context.Context, sql string, args []any, want query.Want, a *answer) (m *member, isAnswered bool) {
+func (p *Pool) share(ctx context.Context, sql string, args []any, want query.Want, a *answer) (pc *pooledConn, isAnswered bool) {
 	if !p.sharing.Load() || ctx.Err() != nil {
 		return nil, false
 	}
-	// With others waiting, a free place is about to be theirs.
-	if p.waiting.count.Load() == 0 && p.line.tryEnter() {
-		m, a.err = p.lend(ctx)
-		return m, a.err != nil
+	// A free slot belongs to the requests that are already waiting, if there are any.
+	if p.waiting.count.Load() == 0 && p.slots.tryAcquire() {
+		pc, a.err = p.take(ctx)
+		return pc, a.err != nil
 	}
 	if p.slow.has(sql) || !query.Shareable(sql) {
 		return nil, false
@@ -74,12 +74,12 @@ func (p *Pool) share(ctx context.Context, sql string, args []any, want query.Wan
 		return nil, true // r may still be referred to, so it is not used again
 	}
 	call := &r.call
-	m, isAnswered = r.given, !call.Alone
+	pc, isAnswered = r.given, !call.Alone
 	*a = answer{call.Tag, call.Row, call.Rows, call.Err}
 	clear(call.Args)
 	r.call, r.given, r.queue = query.Call{Args: call.Args[:0]}, nil, nil
 	requests.Put(r)
-	return m, isAnswered
+	return pc, isAnswered
 }
 
 // await returns nil once the request is answered, or else why the caller left.
@@ -92,6 +92,8 @@ func (p *Pool) await(ctx context.Context, r *request) error {
 	for {
 		switch {
 		case r.state.CompareAndSwap(waiting, abandoned):
+			// The request stays listed until a connection comes free, which may take long.
+			r.call = query.Call{}
 			return p.giveUp(ctx)
 		case r.state.CompareAndSwap(written, abandoned):
 			r.queue.leave()

@@ -11,34 +11,35 @@ import (
 
 // A queue is the requests of one connection for one round trip.
 type queue struct {
-	// The carrier's.
+	// Only the worker uses these.
 	pool       *Pool
-	member     *member
+	conn       *pooledConn
 	requests   []*request
 	next       int           // the first that has not been taken
-	unanswered []*request    // written, oldest first; overlays the taken part of requests
-	since      time.Duration // after epoch, when the oldest of them could start
-	behind     bool          // it is not the first of its write
+	unanswered []*request    // written, oldest first; reuses the array of requests
+	since      time.Duration // when the server could start on unanswered[0], since epoch
+	behind     bool          // unanswered[0] is not the first of its write
 
 	// cancel stops the statements on the server. It could hit any of them, so it
 	// waits until no caller is left.
-	cancel  context.CancelFunc
-	callers atomic.Int32 // who wait for a written request, and the carrier until Sealed
+	cancel context.CancelFunc
+	// callers counts those awaiting a result, plus one until Sealed.
+	callers atomic.Int32
 }
 
 var _ query.Queue = (*queue)(nil)
 
-// run sends the requests on m in one write, answers them, and releases m.
-func (q *queue) run(m *member) {
+// run sends the requests on pc in one write, answers them, and releases pc.
+func (q *queue) run(pc *pooledConn) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	q.member, q.cancel = m, cancel
+	q.conn, q.cancel = pc, cancel
 	q.callers.Store(1)
-	err := m.inner().RunShared(ctx, q)
+	err := pc.inner().RunShared(ctx, q)
 	// Callers that were just answered often come straight back. If the first of
 	// them found the connection idle, it would spend a round trip on it alone.
 	runtime.Gosched()
-	m.release()
+	pc.release()
 	if err != nil {
 		q.give(nil) // if the trouble lasts, a caller gets to report it
 	}
@@ -48,9 +49,15 @@ func (q *queue) run(m *member) {
 func (q *queue) take() *request {
 	for q.next < len(q.requests) {
 		r := q.requests[q.next]
-		if q.next++; r.call.Ctx.Err() == nil && r.state.CompareAndSwap(waiting, taken) {
+		q.next++
+		// The call may be read only once it is taken, as a caller who leaves clears it.
+		if !r.state.CompareAndSwap(waiting, taken) {
+			continue
+		}
+		if r.call.Ctx.Err() == nil {
 			return r
 		}
+		r.state.Store(waiting) // its caller is about to abandon it
 	}
 	return nil
 }
@@ -72,13 +79,18 @@ func (q *queue) Placed() {
 		q.unanswered = q.requests[:0]
 	}
 	q.unanswered = append(q.unanswered, r)
+	// The caller may leave long before the reply comes, so keep only what the reply needs.
+	clear(r.call.Args)
+	if r.call.Want != query.WantRows {
+		r.call.Ctx = context.Background()
+	}
 	q.callers.Add(1)
 	r.queue = q
 	r.state.Store(written)
 }
 
 func (q *queue) Sealed() {
-	q.pool.putBack(q) // or they would wait for a write that they are not in
+	q.pool.putBack(q) // requests that did not fit must not wait for this write
 	q.pool.shared.Add(int64(len(q.unanswered)))
 	q.since = time.Since(epoch)
 	q.leave()
@@ -87,7 +99,7 @@ func (q *queue) Sealed() {
 func (q *queue) Answered() {
 	r, now := q.unanswered[0], time.Since(epoch)
 	if !r.call.Alone {
-		q.pool.slow.note(q.member, r.call.SQL, now-q.since, !q.behind, r.call.Err)
+		q.pool.slow.note(q.conn, r.call.SQL, now-q.since, !q.behind, r.call.Err)
 	}
 	q.unanswered, q.since, q.behind = q.unanswered[1:], now, true
 	rows := r.call.Rows
@@ -107,12 +119,12 @@ func (q *queue) leave() {
 }
 
 // give lets the first caller run its statement itself, and reports whether there is one.
-func (q *queue) give(m *member) bool {
+func (q *queue) give(pc *pooledConn) bool {
 	r := q.take()
 	if r == nil {
 		return false
 	}
-	r.given, r.call.Alone = m, true
+	r.given, r.call.Alone = pc, true
 	return r.wake(taken)
 }
 

@@ -35,20 +35,20 @@ func (s *slowList) has(sql string) bool {
 	return slot.Load() == hash
 }
 
-// note records how long a statement took on m. travelled says that this includes
-// the way there and back, which it does not behind another in the same write.
-func (s *slowList) note(m *member, sql string, took time.Duration, travelled bool, err error) {
-	if travelled && err == nil {
+// note records how long a statement took on pc. withRoundTrip says that the time
+// includes the network, which holds only for the first statement of a write.
+func (s *slowList) note(pc *pooledConn, sql string, took time.Duration, withRoundTrip bool, err error) {
+	if withRoundTrip && err == nil {
 		// The estimate creeps up, so that sharing resumes when it is the network or
 		// the client that has slowed every statement down.
-		if crept := m.roundTrip + m.roundTrip/8; m.roundTrip > 0 && crept < took {
-			m.roundTrip = crept
+		if crept := pc.roundTrip + pc.roundTrip/8; pc.roundTrip > 0 && crept < took {
+			pc.roundTrip = crept
 		} else {
-			m.roundTrip = took
+			pc.roundTrip = took
 		}
 	}
 	slot, hash := s.slot(sql)
-	switch slow := took >= max(s.least, slowRoundTrips*m.roundTrip); {
+	switch slow := took >= max(s.least, slowRoundTrips*pc.roundTrip); {
 	case slow:
 		slot.Store(hash)
 	case err == nil && slot.Load() == hash: // a quick failure says nothing of a full run

@@ -14,8 +14,8 @@ const maxQueue = 64
 type waitingList struct {
 	mu       sync.Mutex
 	requests []*request // guarded by mu
-	carriers int        // goroutines in carry; guarded by mu
-	loaded   int        // of those, the ones that have a queue; guarded by mu
+	workers  int        // goroutines in work; guarded by mu
+	busy     int        // of those, the ones that have a queue; guarded by mu
 	queued   int        // requests in those queues; guarded by mu
 
 	count atomic.Int32 // len(requests)
@@ -25,12 +25,12 @@ func (p *Pool) enqueue(r *request) {
 	w := &p.waiting
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// While every connection is stuck, nothing else clears away those that left.
+	// While every connection is stuck, nothing else removes abandoned requests.
 	if len(w.requests) == cap(w.requests) {
 		w.requests = slices.DeleteFunc(w.requests, func(r *request) bool { return r.state.Load() == abandoned })
 	}
 	w.requests = append(w.requests, r)
-	p.staff()
+	p.startWorker()
 }
 
 // callers counts the requests whose callers are still there.
@@ -45,31 +45,31 @@ func (w *waitingList) callers() (n int) {
 	return n
 }
 
-// staff starts a carrier if the waiting requests need one, or fails them if the
+// startWorker starts a worker if the waiting requests need one, or fails them if the
 // pool is closed. The caller holds waiting.mu.
-func (p *Pool) staff() {
+func (p *Pool) startWorker() {
 	w := &p.waiting
-	if p.life.Err() != nil {
+	if p.ctx.Err() != nil {
 		(&queue{requests: w.requests}).fail(errClosed)
 		w.requests = nil
 	}
 	w.count.Store(int32(len(w.requests)))
-	if w.carriers < p.config.MaxConns && w.carriers-w.loaded < len(w.requests) {
-		w.carriers++
-		go p.carry()
+	if w.workers < p.config.MaxConns && w.workers-w.busy < len(w.requests) {
+		w.workers++
+		go p.work()
 	}
 }
 
-// load takes one connection's share of the present demand.
-func (p *Pool) load() *queue {
+// newQueue takes one connection's even share of the waiting and queued requests.
+func (p *Pool) newQueue() *queue {
 	w := &p.waiting
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	n := min((len(w.requests)+w.queued+p.config.MaxConns-1)/p.config.MaxConns, len(w.requests), maxQueue)
 	q := &queue{pool: p, requests: slices.Clone(w.requests[:n])}
 	w.requests = slices.Delete(w.requests, 0, n)
-	w.loaded, w.queued = w.loaded+1, w.queued+n
-	p.staff()
+	w.busy, w.queued = w.busy+1, w.queued+n
+	p.startWorker()
 	return q
 }
 
@@ -84,20 +84,20 @@ func (p *Pool) putBack(q *queue) {
 	defer w.mu.Unlock()
 	w.requests = slices.Insert(w.requests, 0, rest...)
 	q.requests, w.queued = q.requests[:q.next], w.queued-len(rest)
-	p.staff()
+	p.startWorker()
 }
 
-// unload ends q, and reports whether its carrier is still needed.
-func (p *Pool) unload(q *queue) bool {
+// finishQueue ends q, and reports whether its worker is still needed.
+func (p *Pool) finishQueue(q *queue) bool {
 	p.putBack(q)
 	w := &p.waiting
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.loaded, w.queued = w.loaded-1, w.queued-len(q.requests)
-	if len(w.requests) < w.carriers-w.loaded {
-		w.carriers--
+	w.busy, w.queued = w.busy-1, w.queued-len(q.requests)
+	if len(w.requests) < w.workers-w.busy {
+		w.workers--
 		return false
 	}
-	p.staff()
+	p.startWorker()
 	return true
 }

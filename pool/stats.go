@@ -24,19 +24,19 @@ type Stats struct {
 
 // Stats returns the pool's present state.
 func (p *Pool) Stats() Stats {
-	s := p.members.Stat()
+	idle, inUse, connecting := p.conns.counts()
 	return Stats{
 		MaxConns:   p.config.MaxConns,
-		Idle:       int(s.IdleResources()),
-		InUse:      int(s.AcquiredResources()),
-		Connecting: int(s.ConstructingResources()),
-		Waiting:    int(p.line.callers.Load()) + p.waiting.callers(),
+		Idle:       idle,
+		InUse:      inUse,
+		Connecting: connecting,
+		Waiting:    int(p.blocked.Load()) + p.waiting.callers(),
 		Opened:     p.opened.Load(),
 		Closed:     p.closed.Load(),
-		Acquired:   s.AcquireCount(),
-		Waited:     p.line.waited.Load(),
-		WaitTime:   time.Duration(p.line.waitTime.Load()),
-		GaveUp:     p.line.gaveUp.Load(),
+		Acquired:   p.acquired.Load(),
+		Waited:     p.waited.Load(),
+		WaitTime:   time.Duration(p.waitTime.Load()),
+		GaveUp:     p.gaveUp.Load(),
 		Shared:     p.shared.Load(),
 	}
 }

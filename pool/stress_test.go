@@ -19,6 +19,9 @@ import (
 	"github.com/pqwire/pqwire/pool"
 )
 
+// stressSeed fixes the deadlines and the places of the cuts.
+const stressSeed = 2718
+
 // insertOnce stores id in one of the ways that a pool offers, and returns the id that came back.
 func insertOnce(ctx context.Context, p *pool.Pool, id int) (got int, err error) {
 	const insert = "INSERT INTO runs VALUES ($1) RETURNING id"
@@ -65,10 +68,11 @@ func TestUnderFaultsEachStatementRunsAsOftenAsItsResultSays(t *testing.T) {
 			var callers sync.WaitGroup
 			for g := range 24 {
 				callers.Go(func() {
+					random := rand.New(rand.NewPCG(stressSeed, uint64(g)))
 					for {
 						id, limit := int(next.Add(1)), time.Minute
 						if g < 4 {
-							limit = rand.N(5 * time.Millisecond)
+							limit = time.Duration(random.Int64N(int64(5 * time.Millisecond)))
 						}
 						ctx, cancel := context.WithTimeout(context.Background(), limit)
 						got, err := insertOnce(ctx, p, id)
@@ -88,10 +92,11 @@ func TestUnderFaultsEachStatementRunsAsOftenAsItsResultSays(t *testing.T) {
 					}
 				})
 			}
+			random := rand.New(rand.NewPCG(stressSeed, stressSeed))
 			faults := []func(){
 				func() { proxy.Cut(netfault.RST) },
-				func() { proxy.CutAfter(netfault.ToServer, rand.N(400), netfault.FIN) },
-				func() { proxy.CutAfter(netfault.ToClient, rand.N(400), netfault.RST) },
+				func() { proxy.CutAfter(netfault.ToServer, random.IntN(400), netfault.FIN) },
+				func() { proxy.CutAfter(netfault.ToClient, random.IntN(400), netfault.RST) },
 				func() {
 					run(t, admin, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1", name)
 				},
