@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqldriver"
 )
 
@@ -18,7 +19,7 @@ type Driver struct{}
 func (d Driver) Open(dsn string) (driver.Conn, error) {
 	connector, err := d.OpenConnector(dsn)
 	if err != nil {
-		return nil, err
+		return nil, session.NotRun(err)
 	}
 	return connector.Connect(context.Background())
 }

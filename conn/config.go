@@ -89,6 +89,7 @@ type Config struct {
 	OAuthClientID     string // oauth_client_id
 	OAuthClientSecret string // oauth_client_secret
 	OAuthScope        string // oauth_scope
+	OAuthCAFile       string // oauth_ca_file
 	// OAuthToken returns a bearer token each time a server asks for one.
 	OAuthToken func(ctx context.Context, request OAuthRequest) (string, error)
 
@@ -121,6 +122,8 @@ type Config struct {
 	// source is what ParseConfig read. It knows which values may be pieces of a
 	// password, and is never changed.
 	source conninfo.Options
+	// pqDialect is set for package pq; see keyword.PQDialect.
+	pqDialect bool
 }
 
 // Host is one server to try.

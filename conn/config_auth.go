@@ -18,6 +18,8 @@ type OAuthRequest struct {
 	Scope string
 	// DiscoveryURL locates the issuer's metadata. It is empty if Issuer is.
 	DiscoveryURL string
+	// CAFile is oauth_ca_file: the authorities to trust when calling the issuer.
+	CAFile string
 }
 
 // Format implements [fmt.Formatter], so that no verb prints the client secret.
@@ -42,7 +44,7 @@ func (c *Config) authSettings() *auth.Settings {
 		ClientKey:       c.SCRAMClientKey,
 		ServerKey:       c.SCRAMServerKey,
 		MaxIterations:   c.MaxSCRAMIterations,
-		OAuth:           auth.OAuthRequest{Issuer: c.OAuthIssuer, ClientID: c.OAuthClientID, ClientSecret: c.OAuthClientSecret, Scope: c.OAuthScope},
+		OAuth:           auth.OAuthRequest{Issuer: c.OAuthIssuer, ClientID: c.OAuthClientID, ClientSecret: c.OAuthClientSecret, Scope: c.OAuthScope, CAFile: c.OAuthCAFile},
 		KerberosService: c.KerberosService,
 	}
 	if token := c.OAuthToken; token != nil {

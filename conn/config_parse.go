@@ -36,6 +36,10 @@ func ParseConfig(dsn string) (*Config, error) {
 func NewConfig(options conninfo.Options) (*Config, error) {
 	c := &Config{source: make(conninfo.Options, len(options))}
 	for key, value := range options {
+		if key == keyword.PQDialect {
+			c.pqDialect = true
+			continue
+		}
 		c.source[key] = value
 		if !keyword.IsLibpq(key) && !keyword.IsDriver(key) {
 			if c.RuntimeParams == nil {
@@ -80,7 +84,7 @@ func (c *Config) readAuth() error {
 	c.User, c.Password, c.PassFile = s.User, c.source["password"], c.source["passfile"]
 	c.RequireAuth, c.ChannelBinding = s.RequireAuth, ChannelBinding(s.ChannelBinding)
 	c.SCRAMClientKey, c.SCRAMServerKey = s.ClientKey, s.ServerKey
-	c.OAuthIssuer, c.OAuthScope = s.OAuth.Issuer, s.OAuth.Scope
+	c.OAuthIssuer, c.OAuthScope, c.OAuthCAFile = s.OAuth.Issuer, s.OAuth.Scope, s.OAuth.CAFile
 	c.OAuthClientID, c.OAuthClientSecret = s.OAuth.ClientID, s.OAuth.ClientSecret
 	c.KerberosService = s.KerberosService
 	return nil
@@ -235,5 +239,7 @@ func (c *Config) transportSettings() *transport.Settings {
 		MaxVersion:        c.SSLMaxVersion,
 		KeyLogFile:        c.SSLKeyLogFile,
 		TLS:               c.TLSConfig,
+
+		TrustIntermediates: c.pqDialect,
 	}
 }

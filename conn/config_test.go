@@ -97,6 +97,8 @@ func TestEveryKeywordSetsItsFieldAndIsDocumented(t *testing.T) {
 		{"oauth_client_id", "x", "OAuthClientID", "x"},
 		{"oauth_client_secret", "x", "OAuthClientSecret", "x"},
 		{"oauth_scope", "x", "OAuthScope", "x"},
+		{"oauth_ca_file", "x", "OAuthCAFile", "x"},
+		{"servicefile", "x", "", nil},
 		{"krbsrvname", "x", "KerberosService", "x"},
 		{"gssencmode", "disable", "", nil},
 		{"gsslib", "gssapi", "", nil},
@@ -124,7 +126,7 @@ func TestEveryKeywordSetsItsFieldAndIsDocumented(t *testing.T) {
 			libpq++
 		}
 	}
-	assert.Equal(t, 50, libpq)
+	assert.Equal(t, len(keyword.Libpq), libpq)
 }
 
 func TestBadSettingsAreRefusedBeforeDialling(t *testing.T) {

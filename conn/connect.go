@@ -24,18 +24,18 @@ import (
 func Connect(ctx context.Context, dsn string) (*Conn, error) {
 	config, err := ParseConfig(dsn)
 	if err != nil {
-		return nil, err
+		return nil, session.NotRun(err)
 	}
 	return ConnectConfig(ctx, config)
 }
 
 // ConnectConfig opens a connection to the first of config's hosts that will do.
 // It never changes config, so many goroutines may share one. Unless config itself
-// is invalid, the error is a [*ConnectError].
+// is invalid, the error is a [*ConnectError]. Every error is [SafeToRetry].
 func ConnectConfig(ctx context.Context, config *Config) (*Conn, error) {
 	d, err := newDialing(config)
 	if err != nil {
-		return nil, err
+		return nil, session.NotRun(err)
 	}
 	if config.Tracer == nil {
 		return d.connect(ctx)
@@ -57,6 +57,9 @@ func (d *dialing) connect(ctx context.Context) (*Conn, error) {
 		var c *Conn
 		found, exhausted := d.search(ctx, func(ctx context.Context, host Host, addr transport.Address) (err error) {
 			if c, err = d.open(ctx, host, addr); err != nil {
+				if d.config.pqDialect {
+					return leadOn(err)
+				}
 				return err
 			}
 			if err = checkSessionAttrs(ctx, c, want); err != nil {
@@ -73,6 +76,20 @@ func (d *dialing) connect(ctx context.Context) (*Conn, error) {
 		}
 	}
 	return nil, d.failure()
+}
+
+// leadOn marks a failure so that the search goes on after it. lib/pq tries the
+// next host whatever went wrong, a refused login included.
+func leadOn(err error) error {
+	// Of two transports that failed, the search looks only at the second.
+	if both := (*transport.FallbackError)(nil); errors.As(err, &both) {
+		both.Second = leadOn(both.Second)
+		return err
+	}
+	if errors.As(err, new(*transport.UnreachableError)) {
+		return err
+	}
+	return tryNext{err: err, wholeHost: true}
 }
 
 // dialing is the state of one call to ConnectConfig or Probe.
@@ -159,7 +176,8 @@ func (d *dialing) open(ctx context.Context, host Host, addr transport.Address) (
 		s = d.newStartup(link, credentials.Begin(host.Name, link.TLS))
 		err := s.run(ctx)
 		if next := s.login.Retry(); next != nil && errors.As(err, new(*transport.RefusedError)) {
-			// The refusal was asked for, so it is no reason to give up TLS.
+			// The client provoked this refusal to learn the OAuth issuer, so it must
+			// not make sslmode=prefer fall back to clear text.
 			retry = next
 			return errOAuthDiscovered
 		}
@@ -181,6 +199,8 @@ func (d *dialing) open(ctx context.Context, host Host, addr transport.Address) (
 		CancelKey:  s.key.Key,
 		Parameters: s.parameters,
 		DialCancel: link.Redial,
+
+		Notifications: s.notifications,
 	}
 	origin := session.Origin{
 		Host:               cmp.Or(host.Name, host.entry().Addr),

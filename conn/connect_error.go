@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/pqwire/pqwire/internal/session"
 )
 
 // ConnectError says why no connection could be made. [errors.Is] and [errors.As]
@@ -57,11 +59,12 @@ func (e *ConnectError) GoString() string { return fmt.Sprintf("&conn.ConnectErro
 // MarshalText keeps encoders such as encoding/json from showing what Error masks.
 func (e *ConnectError) MarshalText() ([]byte, error) { return []byte(e.Error()), nil }
 
-// Unwrap returns the attempts' errors, the last one first.
+// Unwrap returns the attempts' errors, the last one first, each marked as
+// [SafeToRetry].
 func (e *ConnectError) Unwrap() []error {
 	errs := make([]error, 0, len(e.Attempts))
 	for _, attempt := range slices.Backward(e.Attempts) {
-		errs = append(errs, attempt.Err)
+		errs = append(errs, session.NotRun(attempt.Err))
 	}
 	return errs
 }

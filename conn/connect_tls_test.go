@@ -179,6 +179,45 @@ func TestTLSAgainstARealServer(t *testing.T) {
 		})
 	})
 
+	t.Run("intermediates come from sslrootcert too", func(t *testing.T) {
+		lower := middle.Intermediate("lower")
+		holder := lower.Issue("by_cert")
+		alone := func(c *x509.Certificate) []byte {
+			return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Raw})
+		}
+		checkLogins(t, base+" sslmode=require user=by_cert sslcert="+file("leaf.crt", alone(holder.Cert))+" sslkey="+file("leaf.key", holder.KeyPEM), []loginCase{
+			{settings: "sslrootcert=" + file("all.crt", root.CertPEM, alone(middle.Cert), stranger.CertPEM, alone(lower.Cert)), tls: true},
+			{settings: trusted, refusal: "cannot connect"},
+		})
+	})
+
+	t.Run("joined files with byte order marks", func(t *testing.T) {
+		bom := []byte("\ufeff")
+		both := file("bom.pem", bom, client.CertPEM, bom, client.KeyPEM)
+		checkLogins(t, base+" sslmode=verify-full sslrootcert="+file("bom.crt", bom, stranger.CertPEM, bom, root.CertPEM), []loginCase{
+			{tls: true},
+			{settings: "user=by_cert sslcert=" + both + " sslkey=" + both, tls: true},
+			{settings: "sslcrl=" + file("bom.crl", bom, root.CRL(), bom, middle.CRL(serverCert)), refusal: "has been revoked"},
+		})
+	})
+
+	t.Run("errors wrap those of the standard library", func(t *testing.T) {
+		_, err := conn.Connect(t.Context(), base+" sslmode=verify-full host=other"+trusted)
+		var name x509.HostnameError
+		require.ErrorAs(t, err, &name)
+		assert.Equal(t, "other", name.Host)
+		var failed *tls.CertificateVerificationError
+		require.ErrorAs(t, err, &failed)
+		assert.Equal(t, serverCert.Cert.Raw, failed.UnverifiedCertificates[0].Raw)
+
+		_, err = conn.Connect(t.Context(), base+" sslmode=verify-ca"+untrusted)
+		assert.ErrorAs(t, err, &failed)
+		assert.ErrorAs(t, err, new(x509.UnknownAuthorityError))
+
+		_, err = conn.Connect(t.Context(), base+" sslmode=require"+cert+" sslkey="+filepath.Join(dir, "absent"))
+		assert.ErrorIs(t, err, os.ErrNotExist)
+	})
+
 	t.Run("default files", func(t *testing.T) {
 		defer func() { require.NoError(t, os.RemoveAll(filepath.Join(home, ".postgresql"))) }()
 		privateFile(t, home, ".postgresql/root.crt", root.CertPEM)

@@ -1,6 +1,8 @@
 package conn
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/pqwire/pqwire/internal/connect/auth"
 	"github.com/pqwire/pqwire/internal/connect/transport"
@@ -22,6 +25,12 @@ const (
 	maxStartupMessage = 1 << 20  // after login, when a trigger may raise notices
 	maxParameters     = 1000
 	maxParameterBytes = 1 << 20
+	maxBareError      = 30000 // as in libpq
+
+	// This is more than the session's queue holds, so that if notifications are
+	// dropped here, the queue overflows too and reports the gap.
+	maxNotificationBytes = 17 << 20
+	notificationOverhead = 64
 )
 
 func (c *Config) startupPacket() ([]byte, error) {
@@ -63,6 +72,10 @@ type startup struct {
 	key            protocol.BackendKeyData
 	parameters     map[string]string
 	parameterBytes int
+
+	answered          bool // a message has arrived
+	notifications     []*Notification
+	notificationBytes int
 }
 
 func (d *dialing) newStartup(link *transport.Link, login *auth.Exchange) *startup {
@@ -100,6 +113,8 @@ func (s *startup) run(ctx context.Context) error {
 			err = s.authenticate(ctx, body)
 		case typ == protocol.TypeParameterStatus && loggedIn:
 			err = s.parameter(body)
+		case typ == protocol.TypeNotificationResponse && loggedIn:
+			err = s.notification(body)
 		case typ == protocol.TypeBackendKeyData && loggedIn && s.key.Key == nil:
 			err = s.backendKey(body)
 		case typ == protocol.TypeReadyForQuery && loggedIn:
@@ -142,7 +157,7 @@ func (s *startup) write(packet []byte) error {
 }
 
 func (s *startup) receive() (byte, []byte, error) {
-	typ, body, err := s.reader.Next()
+	typ, body, err := s.next()
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return 0, nil, fmt.Errorf("the server closed the connection during startup: %w", io.ErrUnexpectedEOF)
@@ -157,7 +172,30 @@ func (s *startup) receive() (byte, []byte, error) {
 	return typ, body, nil
 }
 
-// refusal marks a server's error with what libpq would try next.
+// next reads a message. In place of the first one, a server that cannot fork
+// sends "E" and bare text, the form that an error had in protocol 2.
+func (s *startup) next() (byte, []byte, error) {
+	if s.answered {
+		return s.reader.Next()
+	}
+	s.answered = true
+	var seen bytes.Buffer
+	s.reader.SetSource(io.TeeReader(s.link.Conn, &seen))
+	defer s.reader.SetSource(s.link.Conn)
+	typ, body, err := s.reader.Next()
+	// The length of an acceptable message starts with a zero byte, and text has none.
+	header := seen.Bytes()[:min(seen.Len(), 5)]
+	if err == nil || len(header) < 2 || header[0] != protocol.TypeErrorResponse || bytes.IndexByte(header, 0) >= 0 {
+		return typ, body, err
+	}
+	// Whatever ends the text, what has been read says more than the read's error.
+	text, _ := bufio.NewReader(io.LimitReader(io.MultiReader(&seen, s.link.Conn), maxBareError)).ReadString(0)
+	words := strings.FieldsFunc(strings.ToValidUTF8(text[1:], "?"), unicode.IsControl)
+	return 0, nil, errors.New("the server refused the connection: " + strings.Join(words, " "))
+}
+
+// refusal returns the server's error, wrapped in a type that says whether libpq
+// would go on to the next host or to the other transport.
 func (s *startup) refusal(body []byte) error {
 	err := session.ParseError(body)
 	switch server := session.ServerError(err); {
@@ -176,6 +214,22 @@ func (s *startup) notice(body []byte) error {
 	}
 	if s.config.OnNotice != nil {
 		s.config.OnNotice(&m.Diagnostics)
+	}
+	return nil
+}
+
+// notification takes a notification that a login trigger caused.
+func (s *startup) notification(body []byte) error {
+	m := new(Notification)
+	if err := m.Decode(body); err != nil {
+		return startupViolation(err)
+	}
+	switch {
+	case s.config.OnNotification != nil:
+		s.config.OnNotification(m)
+	case s.notificationBytes < maxNotificationBytes:
+		s.notifications = append(s.notifications, m)
+		s.notificationBytes += notificationOverhead + len(m.Channel) + len(m.Payload)
 	}
 	return nil
 }

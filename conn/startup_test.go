@@ -206,3 +206,70 @@ func TestNoticesDuringStartupAreDelivered(t *testing.T) {
 	loginWith(t, config)
 	assert.Contains(t, codes, "42622")
 }
+
+func TestBareTextInAnswerToStartupIsShown(t *testing.T) {
+	emptyHome(t)
+	const text = "could not fork new process for connection: Resource temporarily unavailable"
+	for name, parts := range map[string][]string{
+		"whole":        {"E" + text + "\n\x00"},
+		"in pieces":    {"E", text[:9], text[9:] + "\n\x00"},
+		"unterminated": {"E" + text},
+	} {
+		server := fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Started}, func(c *fakeserver.Conn) {
+			for _, part := range parts {
+				c.SendRaw([]byte(part))
+			}
+		})
+		_, err := conn.Connect(t.Context(), server.DSN())
+		require.Error(t, err, name)
+		assert.True(t, strings.HasSuffix(err.Error(), ": "+text), "%s: %q", name, err)
+		assert.NotErrorIs(t, err, conn.ErrProtocol, name)
+	}
+}
+
+// notifyingAtLogin returns a server that sends notifications before it is ready:
+// a real one if it has login triggers, which came with PostgreSQL 17.
+func notifyingAtLogin(t *testing.T) (dsn string) {
+	if pgtest.Server(t).Version < 17 {
+		return scriptedNotifications(t, 1, "hello")
+	}
+	dsn = pgtest.Database(t, "")
+	run(t, loginTo(t, dsn), `CREATE FUNCTION greet() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN LISTEN c; NOTIFY c, 'hello'; END$$;
+		CREATE EVENT TRIGGER greet ON login EXECUTE FUNCTION greet()`)
+	return dsn
+}
+
+func scriptedNotifications(t *testing.T, count int, payload string) (dsn string) {
+	return fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Started}, func(c *fakeserver.Conn) {
+		c.Send(&pgproto3.AuthenticationOk{})
+		for range count {
+			c.Send(&pgproto3.NotificationResponse{Channel: "c", Payload: payload})
+		}
+		c.Send(fakeserver.Idle())
+		c.Drain()
+	}).DSN()
+}
+
+func TestNotificationFromALoginTriggerIsDelivered(t *testing.T) {
+	config := parsedConfig(t, notifyingAtLogin(t))
+	n, err := loginWith(t, config).WaitForNotification(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "c hello", n.Channel+" "+n.Payload)
+
+	var handled []string
+	config.OnNotification = func(n *conn.Notification) { handled = append(handled, n.Payload) }
+	loginWith(t, config)
+	assert.Contains(t, handled, "hello")
+}
+
+func TestFloodOfNotificationsAtLoginLeavesAMarkedGap(t *testing.T) {
+	const sent = 3000
+	c := loginTo(t, scriptedNotifications(t, sent, strings.Repeat("x", 7000)))
+	for range sent {
+		if _, err := c.WaitForNotification(t.Context()); err != nil {
+			assert.ErrorIs(t, err, conn.ErrNotificationsLost)
+			return
+		}
+	}
+	t.Fatal("every notification was kept")
+}

@@ -18,7 +18,8 @@ const byteOrderMark = "\uFEFF"
 // nor the environment.
 //
 // A key that libpq does not know is kept as a run-time parameter, unless it is a
-// near miss of a keyword or cannot be the name of a setting.
+// near miss of a keyword or cannot be the name of a setting. "database"
+// is read as "dbname".
 func Parse(s string) (Options, error) {
 	o, err := parse(s)
 	if err != nil {
@@ -123,9 +124,18 @@ func (o Options) store(key, value string, hide bool) error {
 		}
 		return nil
 	}
+	key = canonical(key)
 	if err := checkKey(key, hide); err != nil {
 		return err
 	}
 	o.set(key, value)
 	return nil
+}
+
+// canonical returns libpq's keyword for the synonym that lib/pq and pgx accept.
+func canonical(key string) string {
+	if key == "database" {
+		return "dbname"
+	}
+	return key
 }

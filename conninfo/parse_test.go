@@ -18,12 +18,13 @@ type stringRow struct {
 	Error   bool
 }
 
-// keptAsParameters lists every recorded string that libpq refuses and Parse accepts.
-var keptAsParameters = map[string]Options{
+// beyondLibpq lists every recorded string that libpq 18 refuses and Parse accepts.
+var beyondLibpq = map[string]Options{
 	"search_path=app":                    {"search_path": "app"},
 	"pool_max_conns=8":                   {"pool_max_conns": "8"},
 	"tty=x":                              {"tty": "x"},
 	"authtype=x":                         {"authtype": "x"},
+	"database=shop":                      {"dbname": "shop"},
 	"servicefile=/srv/app/services.conf": {"servicefile": "/srv/app/services.conf"},
 
 	"postgres://db.example.com/shop?schema=public":     {"host": "db.example.com", "dbname": "shop", "schema": "public"},
@@ -35,7 +36,7 @@ var keptAsParameters = map[string]Options{
 func TestParseGivesLibpqsRecordedAnswers(t *testing.T) {
 	differences := 0
 	for _, row := range readRows[stringRow](t, "conninfo.jsonl") {
-		if kept, ok := keptAsParameters[row.Input]; ok {
+		if kept, ok := beyondLibpq[row.Input]; ok {
 			require.True(t, row.Error, "%q is no difference from libpq", row.Input)
 			row.Options, row.Error = kept, false
 			differences++
@@ -44,7 +45,7 @@ func TestParseGivesLibpqsRecordedAnswers(t *testing.T) {
 		assert.Equal(t, row.Error, err != nil, "%q: %v", row.Input, err)
 		assert.Equal(t, map[string]string(row.Options), map[string]string(got), "%q", row.Input)
 	}
-	assert.Len(t, keptAsParameters, differences)
+	assert.Len(t, beyondLibpq, differences)
 }
 
 func TestParseErrorsNameTheCause(t *testing.T) {
@@ -76,7 +77,7 @@ func TestParseErrorsNameTheCause(t *testing.T) {
 func TestNearMissesAreRefusedWithASuggestion(t *testing.T) {
 	for key, meant := range map[string]string{
 		"sslmdoe": "sslmode", "SSLMODE": "sslmode", "ssl_mode": "sslmode", "ssl-mode": "sslmode", "ssl": "sslmode",
-		"PGSSLMODE": "sslmode", "HOST": "host", "hots": "host", "hostname": "host", "database": "dbname",
+		"PGSSLMODE": "sslmode", "HOST": "host", "hots": "host", "hostname": "host", "Database": "dbname",
 		"username": "user", "pasword": "password", "connectTimeout": "connect_timeout", "sslrootcrt": "sslrootcert",
 		"chanel_bindng": "channel_binding", "statement_mod": "statement_mode", "FastPath": "fastpath",
 	} {
@@ -125,7 +126,7 @@ func TestServerSettingsAreNeverNearMisses(t *testing.T) {
 }
 
 func TestDriverKeysAreNotKeywords(t *testing.T) {
-	assert.Len(t, keyword.Libpq, 50)
+	assert.Len(t, keyword.Libpq, 52)
 	assert.False(t, slices.ContainsFunc(keyword.Driver, keyword.IsLibpq))
 }
 

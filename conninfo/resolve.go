@@ -75,14 +75,17 @@ func (o Options) Complete(defaults Options) (Options, error) {
 // addChecked fills in o from options that need not have come through Parse.
 func (o Options) addChecked(from Options) error {
 	for _, key := range from.sortedKeys() {
-		if err := checkKey(key, false); err != nil {
+		if key == keyword.PQDialect {
+			continue
+		}
+		if err := checkKey(canonical(key), false); err != nil {
 			return fmt.Errorf("invalid connection settings: %w", err)
 		}
 		// In the startup packet, a zero byte would start another parameter.
 		if strings.Contains(from[key], "\x00") {
 			return fmt.Errorf("invalid connection settings: %s holds a zero byte", key)
 		}
-		o.setDefault(key, from[key])
+		o.setDefault(canonical(key), from[key])
 	}
 	return nil
 }
@@ -104,7 +107,7 @@ func (o Options) addEnvironment() {
 }
 
 func (o Options) addDefaults() error {
-	// Defaults may have brought in sslrootcert.
+	// The caller's defaults may have set sslrootcert since Complete last looked.
 	if o["sslrootcert"] == "system" {
 		o.setDefault("sslmode", "verify-full")
 	}

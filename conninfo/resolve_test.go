@@ -1,6 +1,7 @@
 package conninfo
 
 import (
+	"io/fs"
 	"maps"
 	"os"
 	"os/user"
@@ -185,4 +186,34 @@ func TestHomeFallsBackToTheUserDatabase(t *testing.T) {
 	u, err := user.Current()
 	require.NoError(t, err)
 	assert.Equal(t, filepath.Join(u.HomeDir, ".pgpass"), system{}.passwordFile())
+}
+
+func TestServiceFileKeywordComesBeforeTheEnvironment(t *testing.T) {
+	home := newHome(t)
+	file := func(name, text string) string {
+		writeFile(t, filepath.Join(home, name), text)
+		return filepath.Join(home, name)
+	}
+	t.Setenv("PGSERVICEFILE", file("env", "[app]\ndbname=from_env\n"))
+	with := func(path string) string { return Options{"service": "app", "servicefile": path}.Encode() }
+	assert.Equal(t, "from_env", mustResolve(t, "service=app")["dbname"])
+	assert.Equal(t, "from_keyword", mustResolve(t, with(file("own", "[app]\ndbname=from_keyword\n")))["dbname"])
+
+	_, err := Resolve(with(filepath.Join(home, "absent")))
+	assert.ErrorIs(t, err, fs.ErrNotExist)
+	_, err = Resolve(with(file("nested", "[app]\nservicefile=own\n")))
+	assert.ErrorContains(t, err, "may not name another service file")
+}
+
+func TestDatabaseMeansDbnameInEverySource(t *testing.T) {
+	writeFile(t, filepath.Join(newHome(t), ".pg_service.conf"), "[app]\ndatabase=shop\n")
+	t.Setenv("PGDATABASE", "other")
+	for _, s := range []string{"database=shop", "dbname=other database=shop", "postgres://h/other?database=shop", "service=app"} {
+		o := mustResolve(t, s)
+		assert.Equal(t, "shop", o["dbname"], s)
+		assert.NotContains(t, o, "database", s)
+	}
+	o, err := Options{"database": "shop"}.Complete(nil)
+	require.NoError(t, err)
+	assert.Equal(t, "shop", o["dbname"])
 }

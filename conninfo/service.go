@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 )
 
 // maxServiceLine is the longest line that libpq reads, newline included.
@@ -20,10 +22,17 @@ func (o Options) addService(defaults Options) error {
 		o.setDefault("service", name)
 	}
 	name, ok := o["service"]
-	if !ok {
+	// libpq looks for a section with an empty name, where lib/pq uses no service.
+	if _, pq := defaults[keyword.PQDialect]; !ok || pq && name == "" {
 		return nil
 	}
-	userFile, required := os.LookupEnv("PGSERVICEFILE")
+	userFile, required := o["servicefile"]
+	if !required {
+		userFile, required = os.LookupEnv("PGSERVICEFILE")
+	}
+	if !required {
+		userFile, required = defaults["servicefile"]
+	}
 	if !required {
 		userFile = thisSystem().userServiceFile()
 	}
@@ -100,8 +109,11 @@ func (o Options) storeServiceLine(line string) error {
 	if trimmed := strings.TrimRight(key, blanks); trimmed != key {
 		key, value = trimmed, strings.TrimLeft(value, blanks)
 	}
-	if key == "service" {
+	switch key = canonical(key); key {
+	case "service":
 		return errors.New("a service may not name another service")
+	case "servicefile":
+		return errors.New("a service may not name another service file")
 	}
 	if err := checkKey(key, false); err != nil {
 		return err

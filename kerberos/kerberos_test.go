@@ -18,6 +18,7 @@ import (
 	"github.com/pqwire/pqwire/internal/testing/cluster"
 	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/kerberos"
+	"github.com/pqwire/pqwire/pq"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -106,6 +107,15 @@ func TestKerberos(t *testing.T) {
 	t.Setenv("KRB5_CONFIG", kdc.Path("absent.conf")+string(filepath.ListSeparator)+kdc.Path("krb5.conf"))
 	t.Setenv("KRB5CCNAME", "FILE:"+kdc.Path("alice.cache"))
 	t.Setenv("KRB5_CLIENT_KTNAME", "")
+
+	t.Run("krbspn under package pq", func(t *testing.T) {
+		c, err := pq.Open(dsn + "host=unknown.invalid krbspn=other/localhost")
+		require.NoError(t, err)
+		require.NoError(t, c.Close())
+		_, err = pq.Open(dsn + "krbspn=absent/localhost")
+		assert.ErrorContains(t, err, "no Kerberos ticket for absent/localhost")
+	})
+
 	require.NoError(t, kdc.WriteFile("truncated", []byte{5, 4, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0xff, 0xff}))
 
 	for _, tc := range []struct {

@@ -14,6 +14,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/conninfo"
 	"github.com/pqwire/pqwire/internal/connect/account"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 )
 
 // Config says where and how to connect. The tags name each field's keyword and
@@ -54,7 +55,7 @@ type Config struct {
 	SSLInline bool `postgres:"sslinline" env:"-"`
 
 	KrbSrvname string `postgres:"krbsrvname" env:"PGKRBSRVNAME"`
-	// KrbSpn is the whole service principal, for [RegisterGSSProvider]'s provider.
+	// KrbSpn is the whole service principal. It replaces KrbSrvname and Host.
 	KrbSpn string `postgres:"krbspn" env:"-"`
 
 	ConnectTimeout time.Duration `postgres:"connect_timeout" env:"PGCONNECT_TIMEOUT"`
@@ -131,7 +132,7 @@ func (cfg *Config) fields() iter.Seq[field] {
 
 // options spells cfg in the native keywords, with lib/pq's defaults.
 func (cfg Config) options() conninfo.Options {
-	o := conninfo.Options{"statement_mode": string(conn.StatementOneShot), "datestyle": defaultDatestyle}
+	o := conninfo.Options{"statement_mode": string(conn.StatementOneShot), "datestyle": defaultDatestyle, keyword.PQDialect: ""}
 	maps.Copy(o, cfg.others)
 	for f := range cfg.fields() {
 		if f.value.Kind() == reflect.String && f.value.String() != "" {

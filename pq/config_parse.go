@@ -15,6 +15,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/conninfo"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 	"github.com/pqwire/pqwire/internal/connect/redact"
 )
 
@@ -38,10 +39,11 @@ func NewConfig(dsn string) (Config, error) {
 	return cfg, nil
 }
 
-// complete is Options.Complete for values that only lib/pq knows.
+// complete calls Options.Complete. That would refuse the values that only lib/pq
+// knows, so they are swapped for accepted ones during the call.
 func complete(stated conninfo.Options) (conninfo.Options, error) {
 	o, restore := maps.Clone(stated), conninfo.Options{}
-	disguise := func(key, env string, native func(string) string) {
+	swap := func(key, env string, native func(string) string) {
 		value, set := o[key]
 		if !set && o["service"] == "" { // a service comes before the environment
 			value = os.Getenv(env)
@@ -51,15 +53,15 @@ func complete(stated conninfo.Options) (conninfo.Options, error) {
 		}
 	}
 	_, hasMode := o["sslmode"]
-	disguise("sslmode", "PGSSLMODE", func(mode string) string {
+	swap("sslmode", "PGSSLMODE", func(mode string) string {
 		if _, custom := registeredTLS(SSLMode(mode)); custom || hasMode && mode == "" {
 			return string(SSLModeRequire)
 		}
 		return mode
 	})
-	disguise("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", nativeTLSVersion)
-	disguise("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION", nativeTLSVersion)
-	all, err := o.Complete(conninfo.Options{"sslmode": string(SSLModeRequire)})
+	swap("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", nativeTLSVersion)
+	swap("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION", nativeTLSVersion)
+	all, err := o.Complete(conninfo.Options{"sslmode": string(SSLModeRequire), keyword.PQDialect: ""})
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +89,12 @@ func (cfg *Config) read(all, stated conninfo.Options) error {
 		}
 	}
 	cfg.User = all["user"]
-	cfg.ApplicationName = cmp.Or(cfg.ApplicationName, cfg.FallbackApplicationName)
+	cfg.ServiceFile = cmp.Or(all["servicefile"], cfg.ServiceFile)
+	if name, set := all["application_name"]; !set {
+		cfg.ApplicationName = cfg.FallbackApplicationName
+	} else if name == "" {
+		rest["application_name"] = "" // an empty field alone would let the fallback apply
+	}
 	cfg.ClientEncoding = cmp.Or(cfg.ClientEncoding, "UTF8")
 	cfg.Datestyle = cmp.Or(cfg.Datestyle, defaultDatestyle)
 	cfg.MinProtocolVersion = cmp.Or(cfg.MinProtocolVersion, ProtocolVersion30)
@@ -163,9 +170,14 @@ func parseDSN(dsn string) (conninfo.Options, error) {
 	}))
 }
 
+// nativeKey returns libpq's keyword for key. lib/pq passes a key that it does not
+// know to the server, which takes its own two settings in any letter case.
 func nativeKey(key string) string {
 	if key == "database" {
 		return "dbname"
+	}
+	if lower := strings.ToLower(key); lower == "application_name" || lower == "client_encoding" {
+		return lower
 	}
 	return key
 }

@@ -1,24 +1,31 @@
 package pq_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/user"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgproto3/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pqwire/pqwire"
+	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/conninfo"
 	"github.com/pqwire/pqwire/internal/connect/account"
 	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/fakeserver"
 	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pq"
 )
@@ -123,4 +130,90 @@ func TestContextBoundsADialerThatTakesNone(t *testing.T) {
 	close(release)
 	_, err = far.Read(make([]byte, 1))
 	assert.Error(t, err, "the late socket is closed")
+}
+
+func TestFailedConnectIsSafeToRetry(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	plain := pgtest.Start(t, cluster.Options{Settings: map[string]string{"ssl": "off"}})
+	check := func(dsn string) {
+		t.Helper()
+		_, native := conn.Connect(t.Context(), dsn)
+		_, adapter := pqwire.Driver{}.Open(dsn)
+		for name, err := range map[string]error{"conn": native, "pqwire": adapter, "postgres": open(t, dsn).Ping()} {
+			assert.True(t, conn.SafeToRetry(err), "%s with %s: %v", name, dsn, err)
+		}
+	}
+	for _, settings := range []string{"password=wrong", "sslmode=require", "target_session_attrs=standby", "sslmode=nonsense", "host=127.0.0.1,127.0.0.1 dbname=absent"} {
+		check(plain.DSN() + " " + settings)
+	}
+	require.NoError(t, plain.Stop(cluster.Fast))
+	check(plain.DSN())
+	db, err := sql.Open("pqwire", plain.DSN())
+	require.NoError(t, err)
+	defer db.Close()
+	assert.True(t, conn.SafeToRetry(db.Ping()))
+}
+
+func TestDialErrorsKeepTheirTypesAndAreSafeToRetry(t *testing.T) {
+	for _, cause := range []error{
+		os.NewSyscallError("connect", syscall.ECONNREFUSED),
+		os.NewSyscallError("connect", syscall.ETIMEDOUT),
+		&net.DNSError{Err: "no such host", Name: "db", IsNotFound: true},
+		os.ErrDeadlineExceeded,
+	} {
+		want := &net.OpError{Op: "dial", Net: "tcp", Err: cause}
+		connector, err := pq.NewConnector(pgtest.DSN(t))
+		require.NoError(t, err)
+		connector.Dialer(dialer(func() (net.Conn, error) { return nil, want }))
+		_, err = connector.Connect(t.Context())
+		require.IsType(t, want, err)
+		var got *net.OpError
+		require.ErrorAs(t, err, &got)
+		assert.True(t, conn.SafeToRetry(err), "%v", err)
+		assert.EqualError(t, err, want.Error())
+		assert.Equal(t, want.Timeout(), got.Timeout(), "%v", err)
+		assert.ErrorIs(t, err, cmp.Or(errors.Unwrap(cause), cause))
+		if !errors.Is(cause, os.ErrDeadlineExceeded) {
+			assert.IsType(t, cause, got.Err)
+		}
+	}
+}
+
+func TestHandlerGetsANotificationFromTheLogin(t *testing.T) {
+	server := fakeserver.Start(t, fakeserver.Options{Stage: fakeserver.Started}, func(c *fakeserver.Conn) {
+		c.SendRaw(fakeserver.Encode(&pgproto3.AuthenticationOk{}, &pgproto3.NotificationResponse{PID: 7, Channel: "c"}, fakeserver.Idle()))
+		c.Drain()
+	})
+	connector, err := pq.NewConnector(server.DSN())
+	require.NoError(t, err)
+	var got []pq.Notification
+	c, err := pq.ConnectorWithNotificationHandler(connector, func(n *pq.Notification) { got = append(got, *n) }).Connect(t.Context())
+	require.NoError(t, err)
+	defer c.Close()
+	assert.Equal(t, []pq.Notification{{BePid: 7, Channel: "c"}}, got)
+	assert.True(t, c.(driver.Validator).IsValid())
+}
+
+func TestDebugVariablePrintsTheMessages(t *testing.T) {
+	dsn := pgtest.DSN(t)
+	log, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	require.NoError(t, err)
+	defer log.Close()
+	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+	os.Stderr = log
+	t.Setenv("PQGO_DEBUG", "1")
+	run(t, open(t, dsn), "SELECT 'traced'")
+	text, err := os.ReadFile(log.Name())
+	require.NoError(t, err)
+	assert.Contains(t, string(text), "traced")
+}
+
+func TestServiceFileKeywordIsRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "services")
+	require.NoError(t, os.WriteFile(path, []byte("[app]\napplication_name=listed\n"), 0o600))
+	dsn := pgtest.DSN(t) + " service=app oauth_ca_file=unused servicefile=" + path
+	assert.Equal(t, "listed", ask[string](t, open(t, dsn), "SHOW application_name"))
+	cfg, err := pq.NewConfig(dsn)
+	require.NoError(t, err)
+	assert.Equal(t, path, cfg.ServiceFile)
 }

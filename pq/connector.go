@@ -4,11 +4,13 @@ import (
 	"context"
 	"database/sql/driver"
 	"net"
+	"os"
 	"time"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/connect/account"
 	"github.com/pqwire/pqwire/internal/connect/redact"
+	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqldriver"
 )
 
@@ -61,20 +63,26 @@ func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 func (c *Connector) connect(ctx context.Context) (*connection, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	config := c.native.Clone()
+	if os.Getenv("PQGO_DEBUG") == "1" {
+		config.WireTrace = os.Stderr
+	}
 	config.GSS = gssProvider(c.config.KrbSpn)
 	if c.dialer != nil {
 		config.Dialer = dialFunc(c.dialer, config.ConnectTimeout)
 	}
 	var err error
 	if config.TLSConfig, err = c.config.tlsConfig(); err != nil {
-		return nil, err
+		return nil, session.NotRun(err)
 	}
 	native, err := conn.ConnectConfig(ctx, config)
 	switch {
 	case err == nil:
 		return &connection{Conn: sqldriver.New(native, sqldriver.Dialect{Error: translate})}, nil
-	case c.garbled: // only the native error's text masks the pieces
+	case c.garbled: // the bare cause could show pieces of the password, which the native error masks
 		return nil, err
 	}
 	return nil, translateConnect(ctx, err)

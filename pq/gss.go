@@ -3,9 +3,11 @@ package pq
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/connect/auth"
 )
 
 // GSS is the client's side of one GSSAPI login.
@@ -27,24 +29,37 @@ var newGSS atomic.Pointer[NewGSSFunc]
 // one, importing pqwire's package kerberos is enough.
 func RegisterGSSProvider(newGssArg NewGSSFunc) { newGSS.Store(&newGssArg) }
 
-// gssProvider returns nil to leave the login to package kerberos.
+// gssProvider returns the value for conn.Config.GSS.
 func gssProvider(spn string) func(context.Context, string, string) (conn.GSSContext, error) {
 	var start NewGSSFunc
 	if stored := newGSS.Load(); stored != nil {
 		start = *stored
 	}
-	if start == nil && spn == "" {
-		return nil
+	if start == nil {
+		return builtInGSS(spn)
 	}
 	return func(ctx context.Context, service, host string) (conn.GSSContext, error) {
-		if start == nil {
-			return nil, errors.New("krbspn needs RegisterGSSProvider; with package kerberos, name the principal by krbsrvname and host, and the address by hostaddr")
-		}
 		gss, err := await(ctx, start, func(GSS) {})
 		if err != nil {
 			return nil, err
 		}
 		return &gssLogin{gss: gss, spn: spn, service: service, host: host}, nil
+	}
+}
+
+// builtInGSS has package kerberos log in to the principal spn. It returns nil, for
+// the default, if there is no spn or that package is not linked.
+func builtInGSS(spn string) func(context.Context, string, string) (conn.GSSContext, error) {
+	start := auth.RegisteredGSS()
+	if spn == "" || start == nil {
+		return nil
+	}
+	return func(ctx context.Context, _, _ string) (conn.GSSContext, error) {
+		service, host, ok := strings.Cut(spn, "/")
+		if !ok {
+			return nil, errors.New("krbspn must have the form service/host")
+		}
+		return start(ctx, service, host)
 	}
 }
 

@@ -90,10 +90,29 @@ type NotificationHandlerConnector struct {
 // Connect connects, and calls [SetNotificationHandler].
 func (n *NotificationHandlerConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	c, err := n.Connector.Connect(ctx)
-	if err == nil {
-		SetNotificationHandler(c, n.handler)
+	if err != nil {
+		return nil, err
 	}
-	return c, err
+	SetNotificationHandler(c, n.handler)
+	if n.handler != nil {
+		deliverQueued(c.(*connection).Native(), n.handler)
+	}
+	return c, nil
+}
+
+// deliverQueued passes on the notifications that arrived during the login, before
+// there was a handler.
+func deliverQueued(c *conn.Conn, handler func(*Notification)) {
+	// With a context that has ended, only what is queued already is returned.
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	for {
+		n, err := c.WaitForNotification(ended)
+		if err != nil {
+			return
+		}
+		handler(newNotification(n))
+	}
 }
 
 // ConnectorWithNotificationHandler wraps c. If c is such a wrapper already, it

@@ -32,7 +32,7 @@ func infinityText(arg any) (text string, ok bool) {
 	if bounds == nil {
 		return "", false
 	}
-	// What the converter refuses is no time, and is left for the encoder to judge.
+	// A value that the converter refuses is not a time. The encoder may still take it.
 	converted, _ := driver.DefaultParameterConverter.ConvertValue(arg)
 	switch t, isTime := converted.(time.Time); {
 	case isTime && !t.After(bounds.negative):
@@ -43,14 +43,16 @@ func infinityText(arg any) (text string, ok bool) {
 	return "", false
 }
 
-// describedRows is all that database/sql asks of rows, less the direct scanning
-// of Go 1.27, which would go round Next.
+// describedRows has every method of the driver's rows except the direct scanning
+// of Go 1.27, which would bypass the conversion in Next.
 type describedRows interface {
 	driver.RowsNextResultSet
 	driver.RowsColumnTypeDatabaseTypeName
 	driver.RowsColumnTypeLength
 	driver.RowsColumnTypePrecisionScale
 	driver.RowsColumnTypeScanType
+	Tag() string
+	Result() driver.Result
 }
 
 type infinityRows struct {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pqwire/pqwire/conninfo"
 	"github.com/pqwire/pqwire/internal/connect/account"
+	"github.com/pqwire/pqwire/internal/connect/transport"
 )
 
 const (
@@ -49,7 +50,7 @@ func nativeTLSVersion(version string) string {
 	return version
 }
 
-// addTLS sets the keywords, less those that tlsConfig stands in for.
+// addTLS sets the TLS keywords, and removes those whose values tlsConfig handles.
 func (cfg Config) addTLS(o conninfo.Options) {
 	if cfg.SSLMode.isCustom() || cfg.SSLMode == "" && cfg.SSLRootCert != systemRoots {
 		o["sslmode"] = string(SSLModeRequire)
@@ -82,18 +83,16 @@ func (cfg Config) tlsConfig() (*tls.Config, error) {
 	}
 	// The transport still makes the checks that sslmode asks for.
 	config := &tls.Config{InsecureSkipVerify: true}
-	if cfg.SSLInline && cmp.Or(cfg.SSLCert, cfg.SSLKey) != "" {
-		cert, err := tls.X509KeyPair([]byte(cfg.SSLCert), []byte(cfg.SSLKey))
-		if err != nil {
-			return nil, fmt.Errorf("pq: sslinline: sslcert and sslkey are not a certificate and its key in PEM: %w", err)
-		}
-		config.Certificates = []tls.Certificate{cert}
-	}
+	var authorities []*x509.Certificate
 	switch {
 	case cfg.SSLInline && cfg.SSLRootCert != "" && cfg.SSLRootCert != systemRoots:
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(cfg.SSLRootCert)) {
+		var err error
+		if authorities, err = transport.ParseCertificates([]byte(cfg.SSLRootCert)); err != nil {
 			return nil, errors.New("pq: sslinline: sslrootcert holds no PEM certificate")
+		}
+		config.RootCAs = x509.NewCertPool()
+		for _, cert := range authorities {
+			config.RootCAs.AddCert(cert)
 		}
 	case cfg.SSLRootCert == "" && (cfg.SSLMode == SSLModeVerifyCA || cfg.SSLMode == SSLModeVerifyFull):
 		// libpq would fail without the file, where lib/pq trusts the system.
@@ -102,6 +101,14 @@ func (cfg Config) tlsConfig() (*tls.Config, error) {
 				return nil, fmt.Errorf("pq: sslmode=%s: set sslrootcert, as the system's roots cannot be read: %w", cfg.SSLMode, err)
 			}
 		}
+	}
+	if cfg.SSLInline && cmp.Or(cfg.SSLCert, cfg.SSLKey) != "" {
+		cert, err := tls.X509KeyPair(transport.CleanPEM([]byte(cfg.SSLCert)), transport.CleanPEM([]byte(cfg.SSLKey)))
+		if err != nil {
+			return nil, fmt.Errorf("pq: sslinline: sslcert and sslkey are not a certificate and its key in PEM: %w", err)
+		}
+		transport.CompleteChain(&cert, authorities)
+		config.Certificates = []tls.Certificate{cert}
 	}
 	if config.RootCAs == nil && config.Certificates == nil {
 		return nil, nil

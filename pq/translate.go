@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/connect/account"
 	"github.com/pqwire/pqwire/internal/connect/transport"
+	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqldriver"
 	"github.com/pqwire/pqwire/pq/pqerror"
 )
@@ -22,14 +24,14 @@ var (
 	ErrInFailedTransaction error = &reworded{"pq: could not complete operation in a failed transaction", conn.ErrTxRolledBack}
 
 	// ErrSSLNotSupported means that sslmode demands TLS and the server has none.
-	ErrSSLNotSupported = errors.New("pq: SSL is not enabled on the server")
+	ErrSSLNotSupported = connectFailure("pq: SSL is not enabled on the server")
 
 	// ErrCouldNotDetectUsername means that no user is set and the operating
 	// system's is unknown.
-	ErrCouldNotDetectUsername = errors.New("pq: could not detect default username; please provide one explicitly")
+	ErrCouldNotDetectUsername = connectFailure("pq: could not detect default username; please provide one explicitly")
 
 	// ErrSSLKeyHasWorldPermissions means that others can read the sslkey file.
-	ErrSSLKeyHasWorldPermissions = errors.New("pq: private key has world access; permissions should be u=rw,g=r (0640) if owned by root, or u=rw (0600), or less")
+	ErrSSLKeyHasWorldPermissions = connectFailure("pq: private key has world access; permissions should be u=rw,g=r (0640) if owned by root, or u=rw (0600), or less")
 
 	// ErrSSLKeyUnknownOwnership is never returned: a key whose owner is unknown is
 	// held to the stricter mode, 0600.
@@ -39,7 +41,10 @@ var (
 	ErrNotSupported = errors.New("pq: unsupported command")
 )
 
-// reworded is an error with another text.
+// connectFailure returns a sentinel that conn.SafeToRetry accepts.
+func connectFailure(text string) error { return session.NotRun(errors.New(text)) }
+
+// A reworded error wraps its cause but has a text of its own.
 type reworded struct {
 	text  string
 	cause error
@@ -52,6 +57,7 @@ func (e *reworded) Unwrap() error { return e.cause }
 // type assertions and ==.
 func translate(err error) error {
 	var server *conn.Error
+	var refused interface{ SQLState() string }
 	switch {
 	case As(err) != nil:
 		return err
@@ -62,11 +68,30 @@ func translate(err error) error {
 	case errors.Is(err, sqldriver.ErrCopyQuery):
 		return ErrNotSupported
 	case errors.As(err, &server):
-		e := newError(&server.Diagnostics)
-		e.query, e.cause = server.SQL, err
-		return e
+		return wrapServerError(server, err)
+	case errors.As(err, &refused) && refused.SQLState() == codeInvalidText:
+		// lib/pq sends such text, so its users expect the server's error.
+		message := `invalid byte sequence for encoding "UTF8": ` + err.Error()
+		return &Error{Severity: "ERROR", Code: codeInvalidText, Message: message, cause: err}
+	case !conn.SafeToRetry(err) || errors.Is(err, conn.ErrClosed):
+		// The error says more than that a context ended before the call began.
+		return err
+	case errors.Is(err, context.Canceled):
+		return context.Canceled
+	case errors.Is(err, context.DeadlineExceeded):
+		return context.DeadlineExceeded
 	}
 	return err
+}
+
+// codeInvalidText is character_not_in_repertoire.
+const codeInvalidText = "22021"
+
+// wrapServerError converts server, which was found in the chain of err.
+func wrapServerError(server *conn.Error, err error) *Error {
+	e := newError(&server.Diagnostics)
+	e.query, e.cause = server.SQL, err
+	return e
 }
 
 func newError(d *conn.Notice) *Error {
@@ -105,16 +130,19 @@ func translateConnect(ctx context.Context, err error) error {
 		return translateConfig(err)
 	}
 	last := failure.Attempts[len(failure.Attempts)-1]
-	cause := translate(err)
+	cause := err
+	var server *conn.Error
 	var dial *net.OpError
 	switch {
-	case As(cause) != nil, ctx.Err() != nil:
+	case errors.As(err, &server):
+		cause = wrapServerError(server, err)
+	case ctx.Err() != nil:
 	case errors.Is(last.Err, transport.ErrNoTLS):
 		cause = ErrSSLNotSupported
 	case errors.Is(last.Err, transport.ErrKeyExposed):
 		cause = ErrSSLKeyHasWorldPermissions
 	case errors.As(last.Err, &dial) && dial.Op == "dial":
-		cause = dial
+		cause = retrySafeDial(*dial)
 	}
 	if slices.ContainsFunc(failure.Attempts, func(a conn.ConnectAttempt) bool { return a.Host != last.Host }) {
 		return &reworded{"pq: " + err.Error(), errors.Join(cause, err)}
@@ -122,9 +150,33 @@ func translateConnect(ctx context.Context, err error) error {
 	return cause
 }
 
+// retrySafeDial returns a dial error that conn.SafeToRetry accepts. The mark goes
+// innermost, because applications assert the types of the outer layers.
+func retrySafeDial(dial net.OpError) *net.OpError {
+	switch cause := dial.Err.(type) { //nolint:errorlint // only the layer that applications assert is rebuilt
+	case *os.SyscallError:
+		dial.Err = &os.SyscallError{Syscall: cause.Syscall, Err: retrySafeCause{cause.Err}}
+	case *net.DNSError:
+		lookup := *cause
+		lookup.UnwrapErr = session.NotRun(cause)
+		dial.Err = &lookup
+	default:
+		dial.Err = retrySafeCause{cause}
+	}
+	return &dial
+}
+
+// A retrySafeCause passes on the two methods that net.OpError looks for in its
+// cause without unwrapping it.
+type retrySafeCause struct{ error }
+
+func (e retrySafeCause) Unwrap() error   { return session.NotRun(e.error) }
+func (e retrySafeCause) Timeout() bool   { return (&net.OpError{Err: e.error}).Timeout() }
+func (e retrySafeCause) Temporary() bool { return (&net.OpError{Err: e.error}).Temporary() }
+
 func translateConfig(err error) error {
 	if errors.Is(err, account.ErrUnknown) {
 		return ErrCouldNotDetectUsername
 	}
-	return fmt.Errorf("pq: %w", err)
+	return session.NotRun(fmt.Errorf("pq: %w", err))
 }

@@ -53,7 +53,7 @@ func TestConnectionStringsGiveLibPQsConfig(t *testing.T) {
 	t.Setenv("PGTZ", "Asia/Tokyo")
 	t.Setenv("PGAPPNAME", "app")
 	for _, dsn := range []string{
-		"", "database=d password='x database=y'", "sslrootcert=system", "hostaddr=127.0.0.1", "sslsni=no krbspn=a/b ssl_min_protocol_version=TLSv1.0",
+		"", "database=d password='x database=y'", "sslrootcert=system", "application_name='' fallback_application_name=x", "hostaddr=127.0.0.1", "sslsni=no krbspn=a/b ssl_min_protocol_version=TLSv1.0",
 		"host=a,b,,c port=1,2,3, user=u connect_timeout=3 search_path=x timezone=UTC tz=Z geqo=on binary_parameters=yes sslinline=true disable_prepared_binary_result=1",
 		"postgres://a:b+c@h/d?application_name=a+b&options=-c%20a=b", "postgres://a:b@c@h/d?work_mem=1 MB#x", "postgresql://[::1]:3/", "postgres://a,b/d?port=1,2",
 	} {

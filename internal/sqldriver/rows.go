@@ -52,6 +52,18 @@ func (r *rows) end() error {
 	return io.EOF
 }
 
+// Tag returns the command of the last statement that was read to its end, such as
+// "INSERT". Users of lib/pq reach it, and Result, by type assertion.
+func (r *rows) Tag() string { return strings.TrimRight(string(r.rows.Tag()), "0123456789 ") }
+
+// Result returns the row count of the last statement that was read to its end.
+func (r *rows) Result() driver.Result {
+	if tag := r.rows.Tag(); tag != "" {
+		return driver.RowsAffected(tag.RowsAffected())
+	}
+	return driver.ResultNoRows
+}
+
 func (r *rows) HasNextResultSet() bool { return r.rows.HasNextResultSet() }
 
 func (r *rows) NextResultSet() error {

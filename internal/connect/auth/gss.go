@@ -23,13 +23,21 @@ var registeredGSS atomic.Pointer[GSSProvider]
 // RegisterGSS sets the provider for Settings that have none.
 func RegisterGSS(provider GSSProvider) { registeredGSS.Store(&provider) }
 
+// RegisteredGSS returns the provider that RegisterGSS set, or nil.
+func RegisteredGSS() GSSProvider {
+	if registered := registeredGSS.Load(); registered != nil {
+		return *registered
+	}
+	return nil
+}
+
 func (e *Exchange) startGSS(ctx context.Context, method string) ([]byte, error) {
 	if err := e.choose(method); err != nil {
 		return nil, err
 	}
 	provider := e.settings.GSS
-	if registered := registeredGSS.Load(); provider == nil && registered != nil {
-		provider = *registered
+	if provider == nil {
+		provider = RegisteredGSS()
 	}
 	if provider == nil {
 		return nil, errors.New(`the server asked for Kerberos authentication: import _ "github.com/pqwire/pqwire/kerberos"`)

@@ -23,7 +23,7 @@ var wellKnown = regexp.MustCompile(`/\.well-known/(openid-configuration|oauth-au
 
 // OAuthRequest has the fields of conn.OAuthRequest.
 type OAuthRequest struct {
-	Issuer, ClientID, ClientSecret, Scope, DiscoveryURL string
+	Issuer, ClientID, ClientSecret, Scope, DiscoveryURL, CAFile string
 }
 
 type oauthMechanism struct {

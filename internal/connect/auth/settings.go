@@ -75,6 +75,7 @@ func ParseSettings(options map[string]string) (*Settings, error) {
 			ClientID:     options["oauth_client_id"],
 			ClientSecret: options["oauth_client_secret"],
 			Scope:        options["oauth_scope"],
+			CAFile:       options["oauth_ca_file"],
 		},
 		KerberosService: options["krbsrvname"],
 	}

@@ -14,7 +14,7 @@ type Info struct {
 	Secret  bool
 }
 
-// Libpq holds the 50 keywords of libpq 18.
+// Libpq holds the keywords of libpq 18, and the two that libpq 19 adds.
 var Libpq = map[string]Info{
 	"service":                   {Env: "PGSERVICE"},
 	"user":                      {Env: "PGUSER"},
@@ -66,7 +66,14 @@ var Libpq = map[string]Info{
 	"oauth_client_secret":       {Secret: true},
 	"oauth_scope":               {},
 	"sslkeylogfile":             {},
+
+	"oauth_ca_file": {Env: "PGOAUTHCAFILE"},
+	"servicefile":   {}, // PGSERVICEFILE is read only when a service is looked up
 }
+
+// PQDialect is the key with which package pq tells conninfo and conn to follow
+// lib/pq where that accepts more than libpq. No connection string can hold it.
+const PQDialect = "pq dialect"
 
 // Driver lists pqwire's own settings. Package conn interprets them.
 var Driver = []string{

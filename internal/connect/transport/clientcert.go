@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bytes"
 	"cmp"
 	"crypto"
 	"crypto/tls"
@@ -8,12 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 )
 
 // addClientCert leaves config with a GetClientCertificate, through which a Link
 // learns whether the server asked.
-func (s *Settings) addClientCert(config *tls.Config) error {
+func (s *Settings) addClientCert(config *tls.Config, intermediates []*x509.Certificate) error {
 	certs := config.Certificates
 	switch {
 	case s.CertMode == certDisable:
@@ -22,7 +24,7 @@ func (s *Settings) addClientCert(config *tls.Config) error {
 		return nil
 	case len(certs) == 0:
 		var err error
-		if certs, err = s.loadClientCert(); err != nil {
+		if certs, err = s.loadClientCert(intermediates); err != nil {
 			return err
 		}
 	}
@@ -43,7 +45,7 @@ func (s *Settings) addClientCert(config *tls.Config) error {
 }
 
 // loadClientCert returns one certificate, or none if there is no such file.
-func (s *Settings) loadClientCert() ([]tls.Certificate, error) {
+func (s *Settings) loadClientCert(intermediates []*x509.Certificate) ([]tls.Certificate, error) {
 	path := cmp.Or(s.Cert, defaultFile("postgresql.crt"))
 	data, err := os.ReadFile(path)
 	if missing(err) {
@@ -79,7 +81,28 @@ func (s *Settings) loadClientCert() ([]tls.Certificate, error) {
 		return nil, fmt.Errorf("private key file %q does not match the certificate in %q", keyPath, path)
 	}
 	cert.PrivateKey = key
+	CompleteChain(&cert, intermediates)
 	return []tls.Certificate{cert}, nil
+}
+
+// CompleteChain appends to cert those authorities that lie between it and a root.
+// A server that knows only the root needs them, and libpq and lib/pq both take
+// them from sslrootcert.
+func CompleteChain(cert *tls.Certificate, authorities []*x509.Certificate) {
+	for i := 0; i < len(cert.Certificate); i++ {
+		child, err := x509.ParseCertificate(cert.Certificate[i])
+		if err != nil {
+			continue
+		}
+		// A renewed authority can share its name with an expired one. Both are
+		// sent, and the server chooses.
+		for _, parent := range authorities {
+			if bytes.Equal(parent.RawSubject, child.RawIssuer) && !selfIssued(parent) &&
+				!slices.ContainsFunc(cert.Certificate, func(der []byte) bool { return bytes.Equal(der, parent.Raw) }) {
+				cert.Certificate = append(cert.Certificate, parent.Raw)
+			}
+		}
+	}
 }
 
 var errKeyPassword = errors.New("the key cannot be decrypted: check sslpassword")
@@ -90,7 +113,7 @@ var ErrKeyExposed = errors.New("lets others read it: use chmod 0600, or 0640 if 
 func loadKey(path, password string) (crypto.Signer, error) {
 	info, err := os.Stat(path)
 	if missing(err) {
-		return nil, errors.New("there is a client certificate but this file does not exist: set sslkey")
+		return nil, &describedError{"there is a client certificate but this file does not exist: set sslkey", err}
 	}
 	if err != nil {
 		return nil, err

@@ -171,7 +171,7 @@ func (l *Link) handshake(ctx context.Context) (err error) {
 	}
 	stream := tls.Client(l.Conn, config)
 	if err = stream.Handshake(); err != nil { // open closes the socket when the context ends
-		if s.Direct && !errors.As(err, new(verifyError)) {
+		if s.Direct && !errors.As(err, new(*tls.CertificateVerificationError)) {
 			return fmt.Errorf("%w (sslnegotiation=direct needs PostgreSQL 17 or later with TLS on)", err)
 		}
 		return err

@@ -65,6 +65,9 @@ type Settings struct {
 	MinVersion  uint16
 	MaxVersion  uint16
 	KeyLogFile  string
+	// TrustIntermediates lets any certificate in RootCert end a chain, as in
+	// lib/pq. In libpq only a self-issued one does.
+	TrustIntermediates bool
 	// TLS is the caller's own configuration. It makes TLS mandatory over TCP.
 	TLS *tls.Config
 }

@@ -60,10 +60,11 @@ func (s *Settings) tlsConfig(host string) (*tls.Config, error) {
 	if s.KeyLogFile != "" && config.KeyLogWriter == nil {
 		config.KeyLogWriter = keyLog(s.KeyLogFile)
 	}
-	if err := s.addVerifier(config, host); err != nil {
+	intermediates, err := s.addVerifier(config, host)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.addClientCert(config); err != nil {
+	if err := s.addClientCert(config, intermediates); err != nil {
 		return nil, err
 	}
 	return config, nil

@@ -1,12 +1,10 @@
 package transport
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/asn1"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -17,10 +15,15 @@ import (
 	"time"
 )
 
-// verifyError marks the client's own rejection of the server's certificate.
-type verifyError struct{ error }
+// A describedError has a message of its own. It wraps the error that the standard
+// library would give for the same fault, so that callers can test for that.
+type describedError struct {
+	message string
+	cause   error
+}
 
-func (e verifyError) Unwrap() error { return e.error }
+func (e *describedError) Error() string { return e.message }
+func (e *describedError) Unwrap() error { return e.cause }
 
 // verifier checks a server's certificate by libpq's rules.
 type verifier struct {
@@ -31,14 +34,16 @@ type verifier struct {
 	now           func() time.Time
 }
 
-func (s *Settings) addVerifier(config *tls.Config, host string) error {
+// addVerifier makes config check the server's certificate as the settings ask.
+// It returns the intermediate certificates that it found in sslrootcert.
+func (s *Settings) addVerifier(config *tls.Config, host string) ([]*x509.Certificate, error) {
 	v := &verifier{roots: config.RootCAs, now: config.Time}
 	if v.now == nil {
 		v.now = time.Now
 	}
 	if s.mode() == ModeVerifyFull || !config.InsecureSkipVerify {
 		if host == "" {
-			return errors.New("there is no name to check the certificate against: set host as well as hostaddr")
+			return nil, errors.New("there is no name to check the certificate against: set host as well as hostaddr")
 		}
 		v.host = host
 	}
@@ -51,12 +56,12 @@ func (s *Settings) addVerifier(config *tls.Config, host string) error {
 		switch {
 		case err == nil:
 			if err := v.loadRoots(path); err != nil {
-				return err
+				return nil, err
 			}
 		case !config.InsecureSkipVerify && s.RootCert == "":
 			// The caller's tls.Config means the system's roots.
 		case s.verifies() || !config.InsecureSkipVerify:
-			return fmt.Errorf("no root certificate: set sslrootcert to the CA's file or to \"system\": %w", err)
+			return nil, fmt.Errorf("no root certificate: set sslrootcert to the CA's file or to \"system\": %w", err)
 		default:
 			if s.RootCert != "" {
 				warn("sslrootcert", s.RootCert, "the file was not found, so the server's certificate is not checked")
@@ -64,22 +69,28 @@ func (s *Settings) addVerifier(config *tls.Config, host string) error {
 			if list := cmp.Or(s.CRL, s.CRLDir); list != "" {
 				warn("sslcrl or sslcrldir", list, "without a root certificate the server's certificate is not checked")
 			}
-			return nil
+			return nil, nil
 		}
 	}
 	v.revocations = s.loadRevocations()
+	// A chain that ended at an intermediate would hide that one's own revocation.
+	if s.TrustIntermediates && v.revocations == nil {
+		for _, cert := range v.intermediates {
+			v.roots.AddCert(cert)
+		}
+	}
 	config.RootCAs = v.roots
 	next := config.VerifyConnection
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if err := v.verify(state); err != nil {
-			return verifyError{err}
+			return &describedError{err.Error(), &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}}
 		}
 		if next != nil {
 			return next(state)
 		}
 		return nil
 	}
-	return nil
+	return v.intermediates, nil
 }
 
 // loadRoots reads a root certificate file. As in OpenSSL, only a self-issued
@@ -89,48 +100,19 @@ func (v *verifier) loadRoots(path string) error {
 	if err != nil {
 		return fmt.Errorf("reading sslrootcert: %w", err)
 	}
+	certs, err := ParseCertificates(data)
+	if err != nil {
+		return fmt.Errorf("root certificate file %q: %w", path, err)
+	}
 	v.roots = x509.NewCertPool()
-	usable := false
-	problem := errors.New("it holds no PEM certificate")
-	for _, block := range pemBlocks(data) {
-		if !strings.HasSuffix(block.Type, "CERTIFICATE") {
-			continue
-		}
-		// A "TRUSTED CERTIFICATE" has OpenSSL's own data behind the certificate.
-		var der asn1.RawValue
-		if _, err := asn1.Unmarshal(block.Bytes, &der); err != nil {
-			problem = err
-			continue
-		}
-		// One entry that Go cannot parse must not spoil a whole bundle.
-		cert, err := x509.ParseCertificate(der.FullBytes)
-		if err != nil {
-			problem = err
-			continue
-		}
-		usable = true
-		if bytes.Equal(cert.RawSubject, cert.RawIssuer) {
+	for _, cert := range certs {
+		if selfIssued(cert) {
 			v.roots.AddCert(cert)
 		} else {
 			v.intermediates = append(v.intermediates, cert)
 		}
 	}
-	if !usable {
-		return fmt.Errorf("root certificate file %q: %w", path, problem)
-	}
 	return nil
-}
-
-func pemBlocks(data []byte) []*pem.Block {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	var blocks []*pem.Block
-	for {
-		block, rest := pem.Decode(data)
-		if block == nil {
-			return blocks
-		}
-		blocks, data = append(blocks, block), rest
-	}
 }
 
 func (v *verifier) verify(state tls.ConnectionState) error {
@@ -150,7 +132,7 @@ func (v *verifier) verify(state tls.ConnectionState) error {
 		}
 		if v.host != "" {
 			if err := checkName(leaf, v.host); err != nil {
-				return err
+				return &describedError{err.Error(), x509.HostnameError{Certificate: leaf, Host: v.host}}
 			}
 		}
 	}
