@@ -119,8 +119,8 @@ type Config struct {
 	// Connections that share it write to it concurrently.
 	WireTrace io.Writer
 
-	// source is what ParseConfig read. It knows which values may be pieces of a
-	// password, and is never changed.
+	// source holds the options that ParseConfig read, and is never changed. It is
+	// kept to mask values that may be pieces of a mistyped password.
 	source conninfo.Options
 	// pqDialect is set for package pq; see keyword.PQDialect.
 	pqDialect bool

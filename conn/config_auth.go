@@ -35,7 +35,8 @@ type GSSContext interface {
 	Step(ctx context.Context, token []byte) (reply []byte, done bool, err error)
 }
 
-// authSettings leaves out the password, which depends on the host.
+// authSettings returns the login settings without the password, which depends on
+// the host.
 func (c *Config) authSettings() *auth.Settings {
 	s := &auth.Settings{
 		User:            c.User,

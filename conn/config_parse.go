@@ -163,7 +163,7 @@ func readDuration(r *setting.Reader, key string) time.Duration {
 	return d
 }
 
-// readSize takes the server's own units, which are powers of 1024.
+// readSize reads a size in the server's units, which are powers of 1024.
 func readSize(r *setting.Reader, key string) int64 {
 	text := strings.TrimSpace(r.Options[key])
 	if text == "" {
@@ -179,7 +179,7 @@ func readSize(r *setting.Reader, key string) int64 {
 	return n << shift
 }
 
-// validate checks what a literal can get wrong as well as a string.
+// validate makes the checks that apply to a Config literal as well as to a parsed one.
 func (c *Config) validate() error {
 	for _, v := range []ProtocolVersion{c.MinProtocolVersion, c.MaxProtocolVersion} {
 		if v != 0 && v != Protocol30 && v != Protocol32 {
@@ -190,7 +190,8 @@ func (c *Config) validate() error {
 		return fmt.Errorf("min_protocol_version (%v) is above max_protocol_version (%v)", c.MinProtocolVersion, c.MaxProtocolVersion)
 	}
 	for key := range c.RuntimeParams {
-		// The server would take some of these over the field, and log the others.
+		// If sent, a key such as user would override the Config's field, and one
+		// such as password could end up in the server's log.
 		if keyword.IsLibpq(strings.ToLower(key)) || keyword.IsDriver(key) || key == "database" {
 			return fmt.Errorf("%s is not a run-time parameter: use the Config field or keyword for it", key)
 		}

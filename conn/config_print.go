@@ -63,11 +63,11 @@ func (c Config) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 // other settings.
 func (c *Config) redact(text string) string { return redact.Redact(c.source, text) }
 
-// redactingWriter masks, in a trace, a role's new password and the pieces of a
-// spilled one. A trace writes a whole message at a time.
+// redactingWriter masks passwords in a wire trace: those in SQL, and pieces of one
+// that a mistyped string put into other settings. Each Write is a whole message.
 type redactingWriter struct {
 	w      io.Writer
-	source conninfo.Options // nil unless garbled
+	source conninfo.Options // nil unless a password may be in other settings
 }
 
 func (r redactingWriter) Write(line []byte) (int, error) {

@@ -150,7 +150,8 @@ func (c *Config) fillDefaults() error {
 	}
 	c.Database = cmp.Or(c.Database, c.User)
 	c.MinProtocolVersion = cmp.Or(c.MinProtocolVersion, Protocol30)
-	// Not the newest by default: some poolers cannot negotiate down from it.
+	// The default is not the newest version, because some poolers cannot negotiate
+	// down from it.
 	c.MaxProtocolVersion = cmp.Or(c.MaxProtocolVersion, c.MinProtocolVersion)
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 type passwordSource struct {
 	config *Config
 	host   Host
-	note   string // what the password file had to do with it
+	note   string // what the password file yielded, for the message of a failed login
 }
 
 func (p *passwordSource) get(ctx context.Context) (password string, err error) {
@@ -42,7 +42,7 @@ func (p *passwordSource) get(ctx context.Context) (password string, err error) {
 	return password, nil
 }
 
-// explain adds the password file's part to a failed login.
+// explain adds the note about the password file to an authentication error.
 func (p *passwordSource) explain(err error) error {
 	server := session.ServerError(err)
 	if p.note != "" && (errors.Is(err, ErrNoPassword) || server != nil && strings.HasPrefix(server.Code, "28")) {
@@ -76,7 +76,7 @@ func (c *Conn) EncryptPassword(ctx context.Context, user, password, algorithm st
 		}
 		return auth.SCRAMVerifier(ctx, password, iterations)
 	}
-	// Not quoted: with the arguments in the wrong order, it is the password.
+	// The algorithm is not quoted: if the caller swapped the arguments, it is the password.
 	return "", errors.New(`unknown password encryption algorithm: use "scram-sha-256", "md5" or ""`)
 }
 

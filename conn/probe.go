@@ -46,7 +46,7 @@ func Probe(ctx context.Context, config *Config) (ProbeStatus, error) {
 	}
 	result := ProbeNoResponse
 	found, _ := d.search(ctx, func(ctx context.Context, _ Host, addr transport.Address) error {
-		link, err := d.transport.Connect(ctx, addr, d.knock)
+		link, err := d.transport.Connect(ctx, addr, d.checkAnswers)
 		if err == nil {
 			_ = link.Conn.Close()
 		} else if server := session.ServerError(err); server != nil && server.Code == codeCannotConnectNow {
@@ -60,9 +60,9 @@ func Probe(ctx context.Context, config *Config) (ProbeStatus, error) {
 	return result, d.failure()
 }
 
-// knock sends the StartupMessage and returns nil on any answer that only a
+// checkAnswers sends the StartupMessage and returns nil on any answer that only a
 // running server gives.
-func (d *dialing) knock(link *transport.Link) error {
+func (d *dialing) checkAnswers(link *transport.Link) error {
 	s := d.newStartup(link, d.config.authSettings().Begin("", nil))
 	err := s.begin()
 	for err == nil {

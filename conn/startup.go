@@ -91,8 +91,8 @@ func (d *dialing) newStartup(link *transport.Link, login *auth.Exchange) *startu
 	return s
 }
 
-// run needs ctx only for work that is not I/O: the transport closes the socket
-// when ctx ends.
+// run logs in. It needs ctx only for work that is not I/O, because the transport
+// closes the socket when ctx ends.
 func (s *startup) run(ctx context.Context) error {
 	if err := s.begin(); err != nil {
 		return err

@@ -54,7 +54,8 @@ func checkKey(key string, hide bool) error {
 		}
 		return fmt.Errorf("unknown keyword %q; did you mean %q?", key, meant)
 	}
-	// What is left is never echoed: it is often a whole mistyped URI.
+	// These errors do not quote the key, which is often a whole mistyped URI with
+	// its password.
 	switch {
 	case isSettingName(key):
 		return nil
@@ -89,7 +90,7 @@ func isSettingName(name string) bool {
 
 var separators = strings.NewReplacer("_", "", "-", "")
 
-// squash removes what people vary when they spell a key from memory.
+// squash lowers the case and removes separators, which people often misremember.
 func squash(key string) string {
 	return separators.Replace(strings.ToLower(key))
 }

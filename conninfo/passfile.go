@@ -80,8 +80,8 @@ func findPassword(text string, fields ...string) (password string, number int) {
 		if !matches {
 			continue
 		}
-		// A backslash that ends the line stands for itself, so it is given one to
-		// escape. After any other ending, the added one escapes nothing and is dropped.
+		// A backslash at the end of the line is literal, and appending a second one
+		// keeps it. On any other line, cutEscaped drops the appended backslash.
 		password, _, _ = cutEscaped(line+`\`, ":")
 		return password, number
 	}

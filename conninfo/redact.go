@@ -25,7 +25,8 @@ func (o Options) masked() Options {
 	return out
 }
 
-// namesSecret also covers a misspelt keyword in Options that were built in code.
+// namesSecret reports whether key's value must be masked. That includes a misspelt
+// keyword, which Options that were built in code can hold.
 func namesSecret(key string) bool {
 	if k, ok := keyword.Libpq[key]; ok {
 		return k.Secret

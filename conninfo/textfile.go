@@ -8,8 +8,7 @@ import (
 	"unicode/utf16"
 )
 
-// readText returns a file's text with the marks of the editor that saved it
-// removed; see decodeText.
+// readText reads a file and normalises its encoding and line ends with decodeText.
 func readText(path string) (string, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {

@@ -124,7 +124,8 @@ func cutBefore(s, chars string) (before, rest string) {
 	return s, ""
 }
 
-// unescape decodes one part of a URI. Its errors read on from the part's name.
+// unescape decodes one part of a URI. The caller puts the part's name in front
+// of an error's text.
 func unescape(s string) (string, error) {
 	s = strings.Trim(s, " ")
 	if strings.Contains(s, " ") {

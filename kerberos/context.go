@@ -34,7 +34,7 @@ func (c Credentials) Start(ctx context.Context, service, host string) (conn.GSSC
 		context *securityContext
 		err     error
 	}
-	// gokrb5 takes no context.
+	// gokrb5 takes no context, so it runs in a goroutine that can be left behind.
 	done := make(chan result, 1)
 	go func() {
 		var r result
@@ -52,16 +52,16 @@ func (c Credentials) Start(ctx context.Context, service, host string) (conn.GSSC
 	}
 }
 
-// survive turns a panic into an error: gokrb5 indexes past the end of truncated
+// recoverAsError turns a panic into an error: gokrb5 indexes past the end of truncated
 // files and messages.
-func survive(what string, err *error) {
+func recoverAsError(what string, err *error) {
 	if recover() != nil {
 		*err = errors.New(what + " is malformed")
 	}
 }
 
 func (c Credentials) start(ctx context.Context, service, host string) (_ *securityContext, err error) {
-	defer survive("the ticket cache or the KDC's answer", &err)
+	defer recoverAsError("the ticket cache or the KDC's answer", &err)
 	client, err := c.client()
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (s *securityContext) Step(_ context.Context, token []byte) (reply []byte, d
 }
 
 func (s *securityContext) verify(data []byte) (err error) {
-	defer survive("its reply", &err)
+	defer recoverAsError("its reply", &err)
 	var token spnego.KRB5Token
 	if err := token.Unmarshal(data); err != nil {
 		return err

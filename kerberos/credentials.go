@@ -69,7 +69,7 @@ func (c Credentials) fromKeytab(name string, settings *config.Config) (*client.C
 		return nil, fmt.Errorf("reading the keytab: %w", err)
 	}
 	table := keytab.New()
-	// The parser's errors quote the file, keys and all.
+	// The parser's error is dropped, because it quotes the file with its secret keys.
 	if table.Unmarshal(data) != nil || len(table.Entries) == 0 {
 		return nil, fmt.Errorf("%q is not a keytab, or is empty", path)
 	}

@@ -130,7 +130,7 @@ func (cfg *Config) fields() iter.Seq[field] {
 	}
 }
 
-// options spells cfg in the native keywords, with lib/pq's defaults.
+// options converts cfg to the native keywords, with lib/pq's defaults.
 func (cfg Config) options() conninfo.Options {
 	o := conninfo.Options{"statement_mode": string(conn.StatementOneShot), "datestyle": defaultDatestyle, keyword.PQDialect: ""}
 	maps.Copy(o, cfg.others)

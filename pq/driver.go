@@ -9,9 +9,10 @@ import (
 	"slices"
 )
 
-// lib/pq panics if it finds the name taken, so it has to come first. It does: of
-// the packages whose imports are ready, Go initialises the first by import path,
-// and this one needs every standard package that lib/pq needs.
+// lib/pq panics if the name "postgres" is taken, so it has to be initialised before
+// this package. Of the packages whose imports are ready, Go initialises the first
+// by import path. This one sorts after lib/pq and imports every standard package
+// that lib/pq does, so it is never ready sooner.
 func init() {
 	if slices.Contains(sql.Drivers(), "postgres") {
 		slog.Warn(`pqwire: another package, probably github.com/lib/pq, has registered the driver "postgres", ` +
@@ -35,8 +36,9 @@ func DialOpen(d Dialer, dsn string) (driver.Conn, error) {
 	return lateConnector{dsn, d}.Connect(context.Background())
 }
 
-// registered lets a context bound the login. Driver itself cannot have
-// OpenConnector: a type that embeds it to override Open would be passed over.
+// registered adds OpenConnector to Driver, so that a context bounds the login.
+// Driver itself must not have that method: database/sql would then never call the
+// Open of a type that embeds Driver to override it.
 type registered struct{ Driver }
 
 func (registered) OpenConnector(dsn string) (driver.Connector, error) {

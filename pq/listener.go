@@ -113,7 +113,8 @@ func (l *Listener) run(connector lateConnector, shortest, longest time.Duration,
 	}
 }
 
-// connect makes a connection that listens to every channel the current one.
+// connect opens a connection, subscribes it to every channel, and makes it the
+// current one.
 func (l *Listener) connect(connector lateConnector, incoming chan<- *Notification) (*ListenerConn, error) {
 	c, err := openListenerConn(l.life, connector, incoming)
 	if err != nil {
@@ -134,8 +135,8 @@ func (l *Listener) connect(connector lateConnector, incoming chan<- *Notificatio
 	return c, nil
 }
 
-// send waits for the reader until c is closed. What it then drops falls into the
-// gap that the next connection marks.
+// send waits until Notify takes n. If c is closed first, n is dropped, and the nil
+// that follows the next connection tells the reader of the gap.
 func (l *Listener) send(c *ListenerConn, n *Notification) {
 	select {
 	case l.Notify <- n:
@@ -194,7 +195,8 @@ func (l *Listener) tryListen(channel string) (retry <-chan struct{}, err error) 
 	}
 	executed, err := c.Listen(channel)
 	if !executed {
-		// The caller may be Notify's reader, so the next connection cannot wait for that.
+		// run may be blocked sending to Notify, and this caller may be Notify's only
+		// reader. Closing c unblocks run, so that it can reconnect.
 		_ = c.Close()
 		return next, nil
 	}
@@ -230,7 +232,7 @@ func (l *Listener) UnlistenAll() error {
 	return err
 }
 
-// unlisten counts a lost connection as success: its subscriptions went with it.
+// unlisten treats a lost connection as success, since its subscriptions have ended too.
 func (l *Listener) unlisten(target string) error {
 	c, _, err := l.state()
 	if c == nil {

@@ -56,8 +56,8 @@ func (l *ListenerConn) deliver(out chan<- *Notification) {
 			case <-l.life.Done():
 			}
 		case l.native.IsClosed() || !errors.Is(err, context.Canceled):
-			// That includes dropped notifications: the end of the connection is how
-			// the reader learns of a gap.
+			// Dropped notifications end the connection too, because that is the only
+			// way to tell the reader of a gap.
 			l.end(translate(err))
 		}
 	}
@@ -85,7 +85,7 @@ func (l *ListenerConn) command(run func(context.Context) error) (executed bool, 
 	}
 	err = translate(run(l.life))
 	if e := As(err); e != nil {
-		e.query = "" // the caller of Listen wrote no SQL for a position to point into
+		e.query = "" // the SQL may be the driver's own, so the text shows no position in it
 	}
 	if err != nil && l.native.IsClosed() {
 		l.end(err) // deliver may be waiting for its reader, and not notice

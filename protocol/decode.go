@@ -88,7 +88,7 @@ func (c *cursor) code(want uint32) {
 	}
 }
 
-// text borrows a zero-terminated string.
+// text returns a zero-terminated string without copying it.
 func (c *cursor) text() []byte {
 	i := bytes.IndexByte(c.rest, 0)
 	if i < 0 {
@@ -107,8 +107,8 @@ func (c *cursor) string(s *string) {
 	}
 }
 
-// more reports whether a list that a zero byte ends has another item, and
-// consumes that byte if not.
+// more reports whether a zero-terminated list has another item. At the end of the
+// list it consumes the terminator.
 func (c *cursor) more() bool {
 	if len(c.rest) > 0 && c.rest[0] != 0 {
 		return true

@@ -173,7 +173,7 @@ func (d *Diagnostics) set(code byte, value string) {
 		return
 	}
 	if number != nil {
-		// A bad number is no reason to lose the error that it came with.
+		// A malformed number is kept as text, so that the error itself is not lost.
 		if n, err := strconv.ParseInt(value, 10, 32); err == nil {
 			*number = int(n)
 			return

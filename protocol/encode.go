@@ -44,7 +44,8 @@ func (p *plan) string(what, s string) {
 	}
 }
 
-// name plans a string of a list that an empty string ends.
+// name plans an item of a list of strings. It must not be empty, since an empty
+// string ends the list.
 func (p *plan) name(what, s string) {
 	if s == "" {
 		p.fail(fmt.Errorf("%s is empty", what))
@@ -87,7 +88,7 @@ func (p *plan) begin(dst []byte, typ byte) ([]byte, error) {
 	return appendHeader(slices.Grow(dst, headerSize+int(p.size)), typ, int(p.size)), nil
 }
 
-// beginStartup is begin for the packets that have a code and no type byte.
+// beginStartup is like begin, for the packets that have a code and no type byte.
 func (p *plan) beginStartup(dst []byte, code uint32) ([]byte, error) {
 	p.add(4)
 	if p.err != nil || p.size > maxStartupSize {

@@ -22,7 +22,7 @@ const (
 // Reader cuts a byte stream into frames. It is not safe for concurrent use.
 //
 // A body that it returns is borrowed from its buffer, and is valid until the
-// next call that reads from the source. No call does while [Reader.Ready] is true.
+// next call that reads from the source. No call reads while [Reader.Ready] is true.
 type Reader struct {
 	buf        []byte // buf[start:end] is unread
 	start, end int
@@ -35,9 +35,9 @@ type Reader struct {
 	size int
 
 	// A frame over maxBufferSize is read into a buffer of its own, with no
-	// read-ahead, so the next call is sure to notice and let that buffer go. It
-	// stays weakly held: a stream of big frames reuses it, and otherwise the
-	// garbage collector takes it.
+	// read-ahead, so the next call has to read and releases that buffer. A weak
+	// pointer to it remains: a stream of big frames reuses the buffer, and
+	// otherwise the garbage collector frees it.
 	big      *[]byte
 	spare    weak.Pointer[[]byte]
 	ordinary []byte // the ordinary buffer, while buf is the big one
@@ -143,14 +143,14 @@ func (r *Reader) NextInto(head, dst []byte) error {
 		return fmt.Errorf("NextInto was given room for %d bytes, but the body has %d", len(head)+len(dst), size)
 	}
 	r.start += headerSize
-	// Only dst is shown to the source, so that head can stay on the caller's stack.
+	// Only dst is passed to the source, so that head can stay on the caller's stack.
 	if err = r.copyOut(head); err == nil {
 		err = r.readOut(dst)
 	}
 	if err != nil {
 		err = unexpectedEOF(err)
 		r.start = r.end
-		// Not wrapped: a caller that retries on timeouts would spin.
+		// The cause is not wrapped, or a caller that retries on timeouts would loop for ever.
 		r.broken = errors.New("an earlier read failed inside a message: " + err.Error())
 	}
 	return err
@@ -269,13 +269,14 @@ func (r *Reader) makeRoom(need int) {
 			r.makeBigRoom(need)
 			return
 		}
-		need = minBufferSize // a header alone earns no memory
+		// The length is only a claim, so the buffer grows once data has arrived too.
+		need = minBufferSize
 	}
 	for r.size < need {
 		r.size *= 2
 	}
-	// What Detach left is used until it gets short; a buffer that reads keep
-	// filling is replaced at once.
+	// The buffer can be shorter than size after Detach or after growth. It is
+	// replaced once it is too short to be useful, or when a read has filled it.
 	filled := r.end == len(r.buf)
 	if len(r.buf) < r.size && (filled || len(r.buf) < max(need, r.size/4)) {
 		r.moveTo(make([]byte, r.size))

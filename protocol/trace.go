@@ -81,7 +81,8 @@ func (t *Tracer) Backend(typ byte, body []byte) {
 	t.end()
 }
 
-// incomplete shows none of the bytes, since any of them may be a secret.
+// incomplete traces a truncated message. It shows none of the bytes, since any of
+// them may be a secret.
 func (t *Tracer) incomplete(data []byte) {
 	t.begin('F', strconv.Itoa(len(data)), nil)
 	t.line.print("Incomplete message")

@@ -29,7 +29,7 @@ type keyring struct {
 	client *scram.Client // caches the keys
 	salts  atomic.Int32  // derivations so far
 
-	turn chan struct{} // held during a derivation, so a pool's cold start does one
+	turn chan struct{} // held during a derivation, so that concurrent logins share one
 	// Guarded by turn.
 	stop    <-chan struct{}
 	derived map[scram.KeyFactors]bool
@@ -75,16 +75,17 @@ func newKeyring(password string) *keyring {
 	return k
 }
 
-// resumableHash has the methods with which crypto/hmac halves its work.
+// resumableHash can save and restore its state. crypto/hmac uses that to avoid
+// hashing the key again in each round, which halves its work.
 type resumableHash interface {
 	hash.Hash
 	encoding.BinaryMarshaler
 	encoding.BinaryUnmarshaler
 }
 
-// stoppableHash is the way into PBKDF2's loop, which takes no context and can
-// return no error. Only that loop uses one hash pollEvery times, and it runs
-// only inside derive, which recovers the panic.
+// stoppableHash lets a context stop PBKDF2, whose loop takes no context and can
+// return no error: Sum panics once the context has ended. Only that loop uses one
+// hash pollEvery times, and it runs only inside derive, which recovers the panic.
 type stoppableHash struct {
 	resumableHash
 	keyring *keyring

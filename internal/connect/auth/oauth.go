@@ -63,8 +63,8 @@ func (e *Exchange) startOAuth(ctx context.Context) (string, error) {
 // path and RFC 8414 before it.
 func issuerOf(discoveryURL string) string { return wellKnown.ReplaceAllString(discoveryURL, "$2") }
 
-// challenge handles the only challenge there is: the reason for a refusal. The
-// server follows the reply with an ErrorResponse.
+// challenge handles OAUTHBEARER's only challenge, which says why the token was
+// refused. The server follows the reply with an ErrorResponse.
 func (m *oauthMechanism) challenge(_ context.Context, data []byte) ([]byte, error) {
 	if m.challenged {
 		return nil, outOfOrder(codeSASLContinue)

@@ -48,7 +48,8 @@ func (e *Exchange) startSCRAM(ctx context.Context, offered []string) (mechanism,
 		return "", "", errors.New("channel_binding=disable: the server offers only SCRAM-SHA-256-PLUS")
 	}
 	s := e.settings
-	// Saying that we could have bound lets the server notice a stripped offer.
+	// The client says that it supports channel binding, so that the server can tell
+	// if an attacker removed SCRAM-SHA-256-PLUS from its offer.
 	couldBind := e.tls != nil && s.ChannelBinding != bindingDisable
 
 	m := &scramMechanism{maxIterations: cmp.Or(s.MaxIterations, DefaultMaxIterations)}

@@ -47,7 +47,7 @@ func (r *Reader) Int(key string, fallback int) int {
 }
 
 // Choice reads one of the given words, or "" if key is absent. An empty value
-// is refused: sslmode=$UNSET must not pass for the default.
+// is refused: an unset shell variable in sslmode=$MODE must not select the default.
 func Choice[T ~string](r *Reader, key string, words ...T) T {
 	text, ok := r.Options[key]
 	if ok && !slices.Contains(words, T(text)) {

@@ -43,7 +43,7 @@ func ParseHosts(options conninfo.Options) ([]Host, error) {
 	for i, entry := range entries {
 		hosts[i].Name = entry.Name
 		if hosts[i].Port, err = entry.PortNumber(); err != nil {
-			// As in libpq, this spoils only its own entry: Resolve refuses it.
+			// As in libpq, only this host fails, in Resolve. The others are still tried.
 			hosts[i].Port = -1
 		}
 		if entry.Addr == "" {

@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// addClientCert leaves config with a GetClientCertificate, through which a Link
-// learns whether the server asked.
+// addClientCert makes sure that config has a GetClientCertificate. A Link wraps
+// that function to learn whether the server asked for a certificate.
 func (s *Settings) addClientCert(config *tls.Config, intermediates []*x509.Certificate) error {
 	certs := config.Certificates
 	switch {
@@ -152,7 +152,7 @@ func loadKey(path, password string) (crypto.Signer, error) {
 		}
 		key, err := parseKey(der)
 		if err != nil {
-			// One wrong password in 256 yields valid padding.
+			// One wrong password in 256 yields valid padding, and fails only here.
 			return nil, errKeyPassword
 		}
 		return key, nil

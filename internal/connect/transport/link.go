@@ -46,8 +46,8 @@ type handshakeError struct{ error }
 
 func (e handshakeError) Unwrap() error { return e.error }
 
-// FallbackError is the failure of both transports. Only Second says what to do
-// next, but errors.Is and errors.As see both, Second first.
+// FallbackError means that both TLS and clear text failed. Second decides whether
+// another host is tried. errors.Is and errors.As look at Second, then at First.
 type FallbackError struct {
 	First, Second error
 	FirstTLS      bool
@@ -124,7 +124,8 @@ func (l *Link) open(ctx context.Context, wantTLS, optional bool, login func(*Lin
 		return err
 	}
 	l.Conn, l.Socket = pace.Wrap(socket, l.settings.BusyWait), socket
-	// Closing interrupts any net.Conn; a tunnel's may not support deadlines.
+	// The socket is closed rather than given a deadline, because the net.Conn of a
+	// tunnel may not support deadlines.
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	if wantTLS {
 		if err = l.startTLS(ctx); optional && errors.Is(err, ErrNoTLS) {

@@ -42,7 +42,8 @@ func (s *Settings) loadRevocations() *revocations {
 			}
 		}
 	}
-	// What cannot be read here leaves an issuer without a list, which check refuses.
+	// Errors can be ignored here: they leave an issuer without a list, and check
+	// then refuses the certificate.
 	entries, _ := os.ReadDir(s.CRLDir)
 	for _, entry := range entries {
 		if hashedName.MatchString(entry.Name()) {

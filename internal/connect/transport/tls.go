@@ -17,7 +17,7 @@ import (
 	"github.com/pqwire/pqwire/internal/connect/redact"
 )
 
-// loadTLSConfig is tlsConfig, but returns when ctx ends. Neither a read from a
+// loadTLSConfig calls tlsConfig, but returns when ctx ends. Neither a read from a
 // pipe or a hung mount nor the decryption of a key can be interrupted, so they
 // are left to finish by themselves.
 func (s *Settings) loadTLSConfig(ctx context.Context, host string) (*tls.Config, error) {
