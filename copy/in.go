@@ -36,7 +36,7 @@ func from(ctx context.Context, c *conn.Conn, sql string, r io.Reader, s settings
 	if err := startSimple(x, sql, in); err != nil {
 		return 0, end(c, x, sql, err)
 	}
-	u := &upload{escort: escort{x: x}, r: r, progress: s.progress, buffer: make([]byte, copyin.ChunkSize)}
+	u := &upload{transfer: transfer{x: x}, r: r, progress: s.progress, buffer: make([]byte, copyin.ChunkSize)}
 	err = u.run(ctx, u.stream, u.send, func(err error) error {
 		if err == nil {
 			rows, err = u.complete()
@@ -59,7 +59,7 @@ func from(ctx context.Context, c *conn.Conn, sql string, r io.Reader, s settings
 // An upload gathers what its reader yields into chunks. A part of a chunk goes
 // early if the reader stalls.
 type upload struct {
-	escort
+	transfer
 	r        io.Reader
 	progress func(Progress)
 
@@ -76,7 +76,7 @@ func (u *upload) stream() error {
 		var n int
 		var readErr error
 		room := u.buffer[u.filled:]
-		if err := u.outside(func() { n, readErr = u.r.Read(room) }); err != nil {
+		if err := u.callUser(func() { n, readErr = u.r.Read(room) }); err != nil {
 			return err
 		}
 		if empty++; n != 0 {

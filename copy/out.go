@@ -33,7 +33,7 @@ func to(ctx context.Context, c *conn.Conn, sql string, w io.Writer, s settings) 
 	if err := startOut(c, x, sql); err != nil {
 		return 0, end(c, x, sql, err)
 	}
-	d := &download{escort: escort{x: x}, w: w, progress: s.progress, buffer: make([]byte, 0, copyin.ChunkSize)}
+	d := &download{transfer: transfer{x: x}, w: w, progress: s.progress, buffer: make([]byte, 0, copyin.ChunkSize)}
 	err = d.run(ctx, d.stream, func() error { return nil }, func(err error) error {
 		if err == nil {
 			rows, err = receiveCount(x)
@@ -68,7 +68,7 @@ func startOut(c *conn.Conn, x *session.Exchange, sql string) error {
 
 // A download gathers rows for its writer, but never holds any while it waits.
 type download struct {
-	escort
+	transfer
 	w        io.Writer
 	progress func(Progress)
 
@@ -112,7 +112,7 @@ func (d *download) deliver(data []byte, rows int64) error {
 	}
 	var n int
 	var writeErr error
-	if err := d.outside(func() { n, writeErr = d.w.Write(data) }); err != nil {
+	if err := d.callUser(func() { n, writeErr = d.w.Write(data) }); err != nil {
 		return err
 	}
 	if writeErr == nil && n != len(data) {

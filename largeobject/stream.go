@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"runtime"
 	"strings"
-	"time"
 
+	"github.com/pqwire/pqwire/internal/interruptible"
 	"github.com/pqwire/pqwire/internal/session"
 )
 
@@ -95,7 +94,7 @@ func (p *peer) free() { freeBuffer(p.buffer) }
 // transfer calls Read or Write with the first size bytes of the buffer.
 func (p *peer) transfer(f func([]byte) (int, error), size int) (n int, err error) {
 	if p.mayBlock {
-		n, err = p.transferAside(f, p.buffer[:size])
+		n, err = p.interruptibleIO(f, p.buffer[:size])
 	} else {
 		n, err = f(p.buffer[:size])
 	}
@@ -105,48 +104,16 @@ func (p *peer) transfer(f func([]byte) (int, error), size int) (n int, err error
 	return n, err
 }
 
-// transferAside calls f on a goroutine that can be left behind, and passes on a
-// panic or a Goexit as if it had not.
-func (p *peer) transferAside(f func([]byte) (int, error), b []byte) (int, error) {
-	var (
-		n        int
-		err      error
-		returned bool
-		panicked any
-		done     = make(chan struct{})
-	)
-	go func() {
-		defer close(done)
-		defer func() { panicked = recover() }()
-		n, err = f(b)
-		returned = true
-	}()
-	if !p.wait(done) {
+// interruptibleIO calls f on a goroutine that is left behind if it is still
+// blocked after the context has ended.
+func (p *peer) interruptibleIO(f func([]byte) (int, error), b []byte) (int, error) {
+	var n int
+	var err error
+	work := interruptible.Start(func() { n, err = f(b) })
+	if !work.Wait(p.o.ctx, p.o.c.Session().Options().CancelGracePeriod, nil) {
 		p.buffer = nil
 		return 0, fmt.Errorf("the reader or writer is still blocked: %w", session.ContextError(p.o.ctx))
 	}
-	if panicked != nil {
-		panic(panicked)
-	} else if !returned {
-		runtime.Goexit()
-	}
+	work.Repanic()
 	return n, err
-}
-
-// wait reports whether done was closed in time. A call that is merely slow gets
-// part of the grace period, since its owner will not expect it to go on after ours.
-func (p *peer) wait(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	case <-p.o.ctx.Done():
-	}
-	timer := time.NewTimer(p.o.c.Session().Options().CancelGracePeriod / 4)
-	defer timer.Stop()
-	select {
-	case <-done:
-		return true
-	case <-timer.C:
-		return false
-	}
 }
