@@ -1,6 +1,7 @@
 package pgcopy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -16,7 +17,7 @@ var errSendClosed = errors.New("the stream is closed for sending")
 
 // A Stream is a COPY in both directions. It carries the messages of the
 // replication protocol without reading them. One goroutine may Send while
-// another is in Receive, and Close may be called from any.
+// another is in Receive, and Close and Shutdown may be called from any.
 type Stream struct {
 	c       *conn.Conn
 	x       *session.Exchange
@@ -26,8 +27,8 @@ type Stream struct {
 	sendMu     sync.Mutex
 	sendClosed bool // guarded by sendMu
 
-	receiveMu  sync.Mutex
-	receiveErr error // guarded by receiveMu; io.EOF after the server's last message
+	receiving  chan struct{} // a lock, held while it is full, so that a context can end the wait for it
+	receiveErr error         // guarded by receiving; io.EOF after the server's last message
 
 	mu     sync.Mutex
 	active int // guarded by mu; the exchange is suspended while no call is
@@ -38,18 +39,20 @@ type Stream struct {
 
 // Both runs a command that starts a COPY BOTH, such as START_REPLICATION, on a
 // connection made with replication=true or replication=database. ctx governs
-// the Stream until it is closed, and till then c can do nothing else.
+// the Stream until it is closed, and till then c can do nothing else. Nothing can
+// be sent once ctx has ended, so it must outlive a call of [Stream.Shutdown].
 func Both(ctx context.Context, c *conn.Conn, command string) (*Stream, error) {
 	span := trace(ctx, c, command)
 	x, err := borrow(ctx, c, command, both)
 	if err != nil {
 		return nil, span.End("", err)
 	}
+	x.CannotCommit()
 	if err := startSimple(x, command, both); err != nil {
 		return nil, span.End("", end(c, x, command, err))
 	}
 	x.Suspend()
-	return &Stream{c: c, x: x, command: command, span: span}, nil
+	return &Stream{c: c, x: x, command: command, span: span, receiving: make(chan struct{}, 1)}, nil
 }
 
 func (s *Stream) enter() {
@@ -70,9 +73,21 @@ func (s *Stream) leave() {
 
 // Receive waits for the server's next message, which is valid until the next
 // Receive. It returns [io.EOF] once the server has ended its half.
-func (s *Stream) Receive() ([]byte, error) {
-	s.receiveMu.Lock()
-	defer s.receiveMu.Unlock()
+func (s *Stream) Receive() ([]byte, error) { return s.ReceiveContext(context.Background()) }
+
+// ReceiveContext is Receive with a deadline of its own. Once ctx has ended it
+// returns ctx's error, even if messages are waiting. No message is lost, and
+// the Stream stays usable.
+func (s *Stream) ReceiveContext(ctx context.Context) ([]byte, error) {
+	select {
+	case s.receiving <- struct{}{}:
+		defer func() { <-s.receiving }()
+	case <-ctx.Done():
+		return nil, session.ContextError(ctx)
+	}
+	if err := session.ContextError(ctx); err != nil {
+		return nil, err
+	}
 	if s.receiveErr != nil {
 		return nil, s.receiveErr
 	}
@@ -81,7 +96,10 @@ func (s *Stream) Receive() ([]byte, error) {
 	if s.receiveErr = s.x.Err(); s.receiveErr != nil {
 		return nil, s.receiveErr
 	}
-	typ, body, err := s.x.Receive()
+	typ, body, timedOut, err := s.x.ReceiveUntil(ctx)
+	if timedOut {
+		return nil, session.ContextError(ctx)
+	}
 	if typ == protocol.TypeCopyData {
 		return body, nil
 	}
@@ -122,14 +140,29 @@ func (s *Stream) send(stage func() error) error {
 	return s.x.FlushDuplex()
 }
 
+// Shutdown sends a last message, unless that is nil, and closes the Stream. The
+// message is usually a standby status update. A nil error means that the server
+// has read it.
+//
+// Shutdown goes ahead even if ctx has ended. If the server has not finished within
+// cancel_grace_period after the end of ctx, the connection is closed.
+func (s *Stream) Shutdown(ctx context.Context, last []byte) error {
+	defer (*query.Conn)(s.c).Session().LimitCleanup(ctx)()
+	var sendErr error
+	if last != nil {
+		sendErr = s.Send(last)
+	}
+	return cmp.Or(s.Close(), sendErr)
+}
+
 // Close ends both halves, drops what has not been received, and makes the
 // connection ready for another command. It returns the error that ended the
-// stream, if one did.
+// stream, if one did. Only the context of [Both] bounds its wait for the server.
 func (s *Stream) Close() error {
 	s.closeOnce.Do(func() {
-		_ = s.CloseSend() // wakes a Receive; closing meets any trouble again
-		s.receiveMu.Lock()
-		defer s.receiveMu.Unlock()
+		_ = s.CloseSend() // this ends a blocked Receive; a failure is reported below
+		s.receiving <- struct{}{}
+		defer func() { <-s.receiving }()
 		s.sendMu.Lock()
 		defer s.sendMu.Unlock()
 		s.enter()
