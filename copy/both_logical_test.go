@@ -71,7 +71,6 @@ func endedContext() context.Context {
 func TestShutdownStoresTheLastPosition(t *testing.T) {
 	slot := newLogicalSlot(t, patient)
 	for i, ctx := range []context.Context{t.Context(), endedContext()} {
-		// Some servers end a second logical stream of one session at once.
 		slot.c = open(t, pgtest.DSN(t)+" replication=database"+patient)
 		stream := slot.start(t)
 		handled := fmt.Sprint("handled", i)

@@ -59,7 +59,12 @@ func follow(ctx context.Context, c *conn.Conn, slot string, handle func(change s
 func ExampleStream() {
 	ctx, stop := context.WithCancel(context.Background()) // or signal.NotifyContext
 	defer stop()
-	c, err := conn.Connect(ctx, os.Getenv("DATABASE_URL")+"&replication=database")
+	config, err := conn.ParseConfig(os.Getenv("DATABASE_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	config.Replication = "database"
+	c, err := conn.ConnectConfig(ctx, config)
 	if err != nil {
 		log.Fatal(err)
 	}
