@@ -117,6 +117,7 @@ func (o *Object) acquire() error {
 	if err := o.check(); err != nil {
 		return x.Close(err)
 	}
+	x.CannotCommit() // an object is open only inside a transaction
 	x.OnYield(o.yield)
 	o.x = x
 	return nil

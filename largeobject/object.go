@@ -104,7 +104,7 @@ func openUntraced(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (
 		err = x.Close(o.open(x))
 	}
 	if err != nil {
-		return nil, o.describe("opening", err)
+		return nil, o.describe("opening", uncommitted(ctx, c, err))
 	}
 	return o, nil
 }
@@ -113,6 +113,7 @@ func (o *Object) open(x *session.Exchange) error {
 	if x.Session().Status() == session.StatusIdle {
 		return ErrNoTransaction
 	}
+	x.CannotCommit()
 	flags := uint32(invRead)
 	if o.mode == ReadWrite {
 		flags |= invWrite

@@ -17,16 +17,17 @@ import (
 //
 // It runs in a transaction of its own, or under a savepoint if one is open. If it
 // fails, is cancelled or panics, it leaves no object, and the caller's
-// transaction goes on. Only if the connection is lost during the commit may the
+// transaction goes on. Only if the connection is lost during its own commit may the
 // object exist: its OID is then returned with [conn.ErrOutcomeUnknown].
 func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (_ types.OID, err error) {
 	chosen := collect(options)
 	span := (*query.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
 	defer func() { _ = span.End("", err) }()
 	defer (*query.Conn)(c).Session().LimitCleanup(ctx)()
+	nested := inTransaction(c)
 	tx, err := (*query.Conn)(c).BeginOrNest(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("importing a large object: %w", err)
+		return 0, fmt.Errorf("importing a large object: %w", uncommitted(ctx, c, err))
 	}
 	defer tx.Rollback(ctx) // fails only if the session is closed, which rolls back too
 	oid, err := importInto(ctx, c, r, chosen)
@@ -36,6 +37,9 @@ func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (
 	}
 	if err = tx.Commit(ctx); err == nil {
 		return oid, nil
+	}
+	if nested { // that only released a savepoint
+		err = uncommitted(ctx, c, err)
 	}
 	err = session.MayHaveRun(fmt.Errorf("importing large object %d: %w", oid, err))
 	if errors.Is(err, session.ErrOutcomeUnknown) {
@@ -69,7 +73,7 @@ func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, optio
 	defer e.Session().LimitCleanup(ctx)()
 	tx, err := e.BeginIfIdle(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("exporting large object %d: %w", oid, err)
+		return 0, fmt.Errorf("exporting large object %d: %w", oid, uncommitted(ctx, c, err))
 	}
 	if tx != nil {
 		defer tx.Rollback(ctx)
