@@ -11,7 +11,7 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
-// Each is one statement, and so a transaction by itself where none is open.
+// Each of these is a single statement, so it is atomic even outside a transaction.
 const (
 	createManySQL = "SELECT pg_catalog.array_agg(pg_catalog.lo_create(0)) FROM pg_catalog.generate_series(1, $1::pg_catalog.int4)"
 	unlinkSQL     = "SELECT pg_catalog.count(pg_catalog.lo_unlink(o)) FROM pg_catalog.unnest($1::pg_catalog.oid[]) AS o"

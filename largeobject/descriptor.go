@@ -8,30 +8,30 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
-// A descriptor is the server's number for an open object. The server uses the
-// numbers again, so a dead one may well name another object.
+// A descriptor is the server's number for an open object. The server reuses the
+// numbers, so that of a closed descriptor may belong to another object.
 type descriptor struct {
 	number []byte // in binary, as an argument
 	oid    types.OID
-	dead   atomic.Bool
+	closed atomic.Bool
 }
 
-// descriptors holds the last descriptor of each number on one connection. Scopes
-// tell when a transaction's end has closed a descriptor; this catches one that
-// Unlink has closed, or that SQL closed before Open got its number again.
+// descriptors holds the latest descriptor of each number on one connection. It
+// detects one that Unlink has closed, or that SQL closed before Open got its number
+// again. One closed by the end of a transaction is detected by session.Scope.
 type descriptors struct {
 	mu   sync.Mutex
 	last map[uint32]*descriptor // guarded by mu
 }
 
-func (all *descriptors) claim(number uint32, oid types.OID) *descriptor {
+func (all *descriptors) register(number uint32, oid types.OID) *descriptor {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.last == nil {
 		all.last = map[uint32]*descriptor{}
 	}
 	if earlier := all.last[number]; earlier != nil {
-		earlier.dead.Store(true)
+		earlier.closed.Store(true)
 	}
 	d := &descriptor{number: be32(number), oid: oid}
 	all.last[number] = d
@@ -48,7 +48,7 @@ func (all *descriptors) unlinked(oids []types.OID) {
 	sorted := slices.Sorted(slices.Values(oids))
 	for number, d := range all.last {
 		if _, found := slices.BinarySearch(sorted, d.oid); found {
-			d.dead.Store(true)
+			d.closed.Store(true)
 			delete(all.last, number)
 		}
 	}

@@ -30,7 +30,7 @@ func requireUnusable(t *testing.T, o *largeobject.Object, want error) {
 	}
 }
 
-func TestDeadObjectCannotTouchTheHeirOfItsDescriptor(t *testing.T) {
+func TestDeadObjectCannotTouchTheNextUserOfItsDescriptor(t *testing.T) {
 	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)
@@ -98,8 +98,8 @@ func TestObjectOutlivesLaterSavepoints(t *testing.T) {
 	})
 }
 
-// doomed opens an object whose writes will time out on another session's lock.
-func doomed(t *testing.T, dsn string) (*conn.Conn, *conn.Tx, *largeobject.Object) {
+// openLocked opens an object whose writes will time out on another session's lock.
+func openLocked(t *testing.T, dsn string) (*conn.Conn, *conn.Tx, *largeobject.Object) {
 	c, rival := connect(t, dsn), connect(t, dsn)
 	oid := store(t, rival, []byte("old"))
 	begin(t, rival)
@@ -132,7 +132,7 @@ func TestDeferredWriteErrorIsNeverLost(t *testing.T) {
 		for name, call := range next {
 			t.Run(name, func(t *testing.T) {
 				for _, size := range []int{1, 300 * kib} { // buffered, and in flight
-					c, tx, o := doomed(t, dsn)
+					c, tx, o := openLocked(t, dsn)
 					write(t, o, make([]byte, size))
 					requireCode(t, call(c, tx, o), lockNotAvailable)
 					requireCode(t, o.Close(), lockNotAvailable)
@@ -179,7 +179,7 @@ func TestContextCancelsACallThatWaitsForALock(t *testing.T) {
 	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		for _, byCommit := range []bool{false, true} {
-			c, tx, locked := doomed(t, dsn)
+			c, tx, locked := openLocked(t, dsn)
 			exec(t, c, "SET LOCAL lock_timeout = 0")
 			ctx, cancel := context.WithCancel(background)
 			o, err := largeobject.Open(ctx, c, locked.OID(), largeobject.ReadWrite)
@@ -249,7 +249,7 @@ func TestLostConnectionIsNotTheEndOfTheObject(t *testing.T) {
 }
 
 // The server closes an object's descriptors when it unlinks it, and no rollback opens them again.
-func TestUnlinkedObjectCannotTouchTheHeirOfItsDescriptor(t *testing.T) {
+func TestUnlinkedObjectCannotTouchTheNextUserOfItsDescriptor(t *testing.T) {
 	t.Parallel()
 	bothWays(t, func(t *testing.T, dsn string) {
 		c := connect(t, dsn)

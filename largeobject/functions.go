@@ -9,7 +9,7 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
-// The flags of lo_open. A descriptor without invWrite reads as of its opening.
+// The flags of lo_open. A descriptor without invWrite sees the object as it was when opened.
 const (
 	invRead  = 0x40000
 	invWrite = 0x20000

@@ -28,9 +28,9 @@ var (
 	// or truncated. Nothing was sent, and the transaction goes on.
 	ErrReadOnly = errors.New("it was opened for reading: open it with largeobject.ReadWrite")
 
-	errScopeEnded = fmt.Errorf("the transaction or savepoint that it was opened in has ended, so open it again: %w", conn.ErrTxDone)
-	errTxFailed   = errors.New("the transaction has failed because of an earlier error: roll it back")
-	errDisplaced  = fmt.Errorf("Unlink or a statement has closed its descriptor: %w", fs.ErrClosed)
+	errScopeEnded       = fmt.Errorf("the transaction or savepoint that it was opened in has ended, so open it again: %w", conn.ErrTxDone)
+	errTxFailed         = errors.New("the transaction has failed because of an earlier error: roll it back")
+	errDescriptorClosed = fmt.Errorf("Unlink or a statement has closed its descriptor: %w", fs.ErrClosed)
 )
 
 // A Mode says what an object is opened for.
@@ -63,13 +63,14 @@ type Object struct {
 	descriptor *descriptor
 	scope      *session.Scope
 
-	mu       sync.Mutex
-	position int64 // guarded by mu
-	closed   bool  // guarded by mu
-	hold           // guarded by mu
+	mu            sync.Mutex
+	position      int64 // guarded by mu
+	closed        bool  // guarded by mu
+	exchangeState       // guarded by mu
 
-	// Guarded by mu; but while the exchange is suspended, whoever seizes it owns these.
-	window
+	// Guarded by mu, except that while the exchange is suspended they belong to the
+	// goroutine that takes it over.
+	callWindow
 	reads  readAhead
 	writes writeBehind
 }
@@ -97,14 +98,14 @@ func Open(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object,
 func openUntraced(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (*Object, error) {
 	o := &Object{ctx: ctx, c: (*query.Conn)(c), oid: oid, mode: mode}
 	if mode < Read || mode > Snapshot {
-		return nil, o.describe("opening", fmt.Errorf("mode %d is not Read, ReadWrite or Snapshot", mode))
+		return nil, o.wrapError("opening", fmt.Errorf("mode %d is not Read, ReadWrite or Snapshot", mode))
 	}
 	x, err := o.c.Exchange(ctx)
 	if err == nil {
 		err = x.Close(o.open(x))
 	}
 	if err != nil {
-		return nil, o.describe("opening", uncommitted(ctx, c, err))
+		return nil, o.wrapError("opening", uncommitted(ctx, c, err))
 	}
 	return o, nil
 }
@@ -122,7 +123,7 @@ func (o *Object) open(x *session.Exchange) error {
 	if err != nil {
 		return err
 	}
-	o.descriptor = query.Attachment[descriptors](o.c).claim(uint32(number), o.oid)
+	o.descriptor = query.Attachment[descriptors](o.c).register(uint32(number), o.oid)
 	o.scope = x.Session().Scope()
 	return nil
 }
@@ -155,7 +156,7 @@ func (o *Object) Seek(offset int64, whence int) (int64, error) {
 		o.position = base + offset
 		return o.position, nil
 	}
-	return 0, o.describe("seeking in", err)
+	return 0, o.wrapError("seeking in", err)
 }
 
 // Size returns the object's length in bytes. It leaves the offset alone.
@@ -166,32 +167,33 @@ func (o *Object) Size() (size int64, err error) {
 		size, err = o.size()
 		return err
 	})
-	return size, o.describe("measuring", err)
+	return size, o.wrapError("measuring", err)
 }
 
 func (o *Object) size() (int64, error) {
 	if o.mode == Read {
 		return o.sizeByNewDescriptor()
 	}
-	size, err := o.callBehind(loSeek, o.descriptor.number, be64(0), be32(io.SeekEnd))
-	o.serverAt = size
+	size, err := o.callAndWait(loSeek, o.descriptor.number, be64(0), be32(io.SeekEnd))
+	o.serverOffset = size
 	return size, err
 }
 
-// sizeByNewDescriptor sees the writes that a Read object's own descriptor does not.
+// sizeByNewDescriptor measures through a new descriptor, because a read-only one
+// does not see writes made after it was opened.
 func (o *Object) sizeByNewDescriptor() (int64, error) {
-	opened, err := o.callBehind(loOpen, be32(o.oid), be32(invRead))
+	opened, err := o.callAndWait(loOpen, be32(o.oid), be32(invRead))
 	if err != nil {
 		return 0, err
 	}
 	number := be32(uint32(opened))
-	if err := o.ask(owedCall{}, loSeek, number, be64(0), be32(io.SeekEnd)); err != nil {
+	if err := o.appendCall(pendingCall{}, loSeek, number, be64(0), be32(io.SeekEnd)); err != nil {
 		return 0, err
 	}
-	if err := o.ask(owedCall{purpose: forSuccess}, loClose, number); err != nil {
+	if err := o.appendCall(pendingCall{purpose: forSuccess}, loClose, number); err != nil {
 		return 0, err
 	}
-	if err := o.settle(); err != nil {
+	if err := o.drain(); err != nil {
 		return 0, err
 	}
 	return o.number, nil
@@ -206,11 +208,11 @@ func (o *Object) Truncate(size int64) error {
 	if err == nil {
 		err = o.use(func() error {
 			o.dropReads()
-			_, err := o.callBehind(loTruncate, o.descriptor.number, be64(size))
+			_, err := o.callAndWait(loTruncate, o.descriptor.number, be64(size))
 			return err
 		})
 	}
-	return o.describe("truncating", err)
+	return o.wrapError("truncating", err)
 }
 
 // Close flushes the object and closes it. The transaction stays open.
@@ -219,14 +221,14 @@ func (o *Object) Close() error {
 	defer o.mu.Unlock()
 	err := o.use(func() error {
 		o.dropReads()
-		_, err := o.callBehind(loClose, o.descriptor.number)
+		_, err := o.callAndWait(loClose, o.descriptor.number)
 		return err
 	})
 	o.closed = o.closed || !errors.Is(err, session.ErrBusy)
-	return o.describe("closing", err)
+	return o.wrapError("closing", err)
 }
 
-func (o *Object) describe(doing string, err error) error {
+func (o *Object) wrapError(doing string, err error) error {
 	if err == nil {
 		return nil
 	}

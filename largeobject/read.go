@@ -7,22 +7,22 @@ import (
 	"slices"
 )
 
-// leastRead is what a smaller read is rounded up to. It costs the server about
-// as much as one byte does.
-const leastRead = 2 * pageSize
+// minRead is the least that is fetched at once. It costs the server about as much
+// as one byte does.
+const minRead = 2 * pageSize
 
-// readAhead is one run of data, from start to end: first what has arrived, then
-// what is in flight.
+// readAhead is one contiguous range of the object, from start to end. The part up to
+// arrived is in memory, and the rest has been requested.
 type readAhead struct {
 	ready      [][]byte
 	start, end int64
-	arrived    int64 // where ready ends
-	atEOF      bool  // and the object too
+	arrived    int64 // the offset at which ready ends
+	atEOF      bool  // the object ends at arrived
 
-	next   int64 // where a sequential read would start
-	streak int64 // bytes read in sequence, up to the window's size
+	next       int64 // where a sequential read would start
+	sequential int64 // bytes read in sequence, up to the window's size
 
-	inFlight int // bytes asked for, those no longer wanted included
+	inFlight int // bytes requested and not yet received, including those no longer wanted
 }
 
 func (r *readAhead) empty() bool { return r.start == r.end && !r.atEOF }
@@ -30,7 +30,7 @@ func (r *readAhead) empty() bool { return r.start == r.end && !r.atEOF }
 // Read reads from the offset, and fills p unless the object ends first.
 func (o *Object) Read(p []byte) (int, error) {
 	n, err := o.readNext(p, false)
-	if n > 0 && err == io.EOF { //nolint:errorlint // only the bare one is the end
+	if n > 0 && err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		err = nil
 	}
 	return n, err
@@ -49,7 +49,7 @@ func (o *Object) readNext(p []byte, toEnd bool) (int, error) {
 // object's offset alone.
 func (o *Object) ReadAt(p []byte, offset int64) (int, error) {
 	if offset < 0 {
-		return 0, o.describe("reading", fmt.Errorf("offset %d is negative: %w", offset, fs.ErrInvalid))
+		return 0, o.wrapError("reading", fmt.Errorf("offset %d is negative: %w", offset, fs.ErrInvalid))
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -67,7 +67,7 @@ func (o *Object) readAt(p []byte, offset int64, toEnd bool) (n int, err error) {
 	if err == nil && n < len(p) {
 		return n, io.EOF
 	}
-	return n, o.describe("reading", err)
+	return n, o.wrapError("reading", err)
 }
 
 func (o *Object) fill(p []byte, offset int64, toEnd bool) (n int, err error) {
@@ -77,15 +77,15 @@ func (o *Object) fill(p []byte, offset int64, toEnd bool) (n int, err error) {
 		r.start, r.arrived, r.end = offset, offset, offset
 	}
 	if offset != r.next {
-		r.streak = 0
+		r.sequential = 0
 	}
 	if toEnd {
-		r.streak = windowSize
+		r.sequential = windowSize
 	}
-	// What is fetched ahead grows with what has been read in sequence, so the
-	// waste is in proportion, and is nothing for random access.
+	// Read-ahead grows with what has been read in sequence, so little is wasted,
+	// and nothing on random access.
 	wanted := offset + int64(len(p))
-	ahead := min(2*r.streak, windowSize)
+	ahead := min(2*r.sequential, windowSize)
 	for n < len(p) && err == nil {
 		at := offset + int64(n)
 		copied := r.copyTo(p[n:], at)
@@ -98,7 +98,7 @@ func (o *Object) fill(p []byte, offset int64, toEnd bool) (n int, err error) {
 		if err = o.fetch(at, wanted, ahead); err != nil || copied > 0 {
 			continue
 		}
-		if err = o.engage(); err == nil {
+		if err = o.acquireToWait(); err == nil {
 			var direct []byte
 			if at == r.arrived {
 				direct = p[n:]
@@ -107,7 +107,7 @@ func (o *Object) fill(p []byte, offset int64, toEnd bool) (n int, err error) {
 			n += copied
 		}
 	}
-	r.next, r.streak = offset+int64(n), min(r.streak+int64(n), windowSize)
+	r.next, r.sequential = offset+int64(n), min(r.sequential+int64(n), windowSize)
 	if n == 0 && o.mode != Snapshot {
 		o.dropReads() // another session may have made it longer by the next call
 	}
@@ -129,53 +129,54 @@ func (r *readAhead) copyTo(p []byte, offset int64) int {
 	return 0
 }
 
-// fetch asks for the data up to wanted, as far as the window reaches from at,
-// and for up to ahead bytes beyond.
+// fetch requests the data up to the offset wanted, and up to ahead bytes beyond it,
+// but nothing more than windowSize past the offset at.
 func (o *Object) fetch(at, wanted, ahead int64) error {
 	r := &o.reads
-	step := min(max(ahead/2, leastRead), chunkSize)
+	step := min(max(ahead/2, minRead), chunkSize)
 	limit := min(wanted+ahead, at+windowSize, MaxSize)
 	// Reading ahead is not worth taking the connection from another object.
 	if o.x == nil && r.end >= wanted {
 		return nil
 	}
-	asked := false
+	appended := false
 	for {
 		size := min(max(wanted-r.end, step), chunkSize, MaxSize-r.end)
 		needed := r.end < wanted && r.end+size <= at+windowSize
 		if size == 0 || !needed && r.end+size > limit {
 			break
 		}
-		if !asked {
-			if err := o.engage(); err != nil {
+		if !appended {
+			if err := o.acquireToWait(); err != nil {
 				return err
 			}
 			if err := o.sendBuffered(); err != nil {
 				return err
 			}
-			asked = true
+			appended = true
 		}
-		if err := o.askAt(r.end, owedCall{forRead, int(size)}, loRead, be32(uint32(size))); err != nil {
+		if err := o.appendCallAt(r.end, pendingCall{forRead, int(size)}, loRead, be32(uint32(size))); err != nil {
 			return err
 		}
 		r.end += size
 		r.inFlight += int(size)
 	}
-	if !asked {
+	if !appended {
 		return nil
 	}
 	return o.x.Flush()
 }
 
-// concludeRead takes the data of a read. If direct, the caller has it already.
-func (o *Object) concludeRead(call owedCall, data []byte, direct bool) {
+// handleRead stores the data of a read. direct means that it is already in the
+// caller's buffer.
+func (o *Object) handleRead(call pendingCall, data []byte, direct bool) {
 	r := &o.reads
 	r.inFlight -= call.size
 	short := len(data) < call.size
 	if short {
-		o.serverAt = unknown
+		o.serverOffset = unknown
 	}
-	if call.purpose == forNothing {
+	if call.purpose == forDiscard {
 		freeBuffer(data)
 		return
 	}
@@ -186,7 +187,7 @@ func (o *Object) concludeRead(call owedCall, data []byte, direct bool) {
 	}
 	if short {
 		r.end, r.atEOF = r.arrived, true
-		o.disownReads()
+		o.ignorePendingReads()
 	}
 }
 
@@ -196,14 +197,14 @@ func (o *Object) dropReads() {
 		freeBuffer(data)
 	}
 	o.reads = readAhead{inFlight: o.reads.inFlight}
-	o.disownReads()
+	o.ignorePendingReads()
 }
 
-func (o *Object) disownReads() {
-	for i := range o.owed {
-		if o.owed[i].purpose == forRead {
-			// It may yet come back short, which would move every later call.
-			o.owed[i].purpose, o.serverAt = forNothing, unknown
+func (o *Object) ignorePendingReads() {
+	for i := range o.pending {
+		if o.pending[i].purpose == forRead {
+			// The read may come back short, so the server's offset after it is not known.
+			o.pending[i].purpose, o.serverOffset = forDiscard, unknown
 		}
 	}
 }

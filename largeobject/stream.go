@@ -15,17 +15,17 @@ import (
 func (o *Object) WriteTo(w io.Writer) (int64, error) { return o.writeTo(w, nil) }
 
 func (o *Object) writeTo(w io.Writer, progress func(int64)) (total int64, err error) {
-	p := o.newPeer(w)
-	defer p.free()
+	s := o.newUserStream(w)
+	defer s.free()
 	for {
-		// The window opens fully only at the start. If w keeps using the connection,
-		// whatever is fetched ahead may be dropped each time.
-		n, readErr := o.readNext(p.buffer, total == 0)
-		if readErr != nil && readErr != io.EOF { //nolint:errorlint // only the bare one is the end
+		// Only the first read asks for full read-ahead. If w uses the connection, what
+		// was fetched ahead may be dropped, and should not be fetched in full each time.
+		n, readErr := o.readNext(s.buffer, total == 0)
+		if readErr != nil && readErr != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 			return total, readErr
 		}
 		if n > 0 {
-			written, err := p.transfer(w.Write, n)
+			written, err := s.transfer(w.Write, n)
 			if total += int64(written); err == nil && written < n {
 				err = io.ErrShortWrite
 			}
@@ -52,19 +52,19 @@ func (o *Object) readFrom(r io.Reader, progress func(int64)) (total int64, err e
 	if _, err := o.Write(nil); err != nil {
 		return 0, err
 	}
-	p := o.newPeer(r)
-	defer p.free()
+	s := o.newUserStream(r)
+	defer s.free()
 	for {
-		n, readErr := p.transfer(r.Read, len(p.buffer))
+		n, readErr := s.transfer(r.Read, len(s.buffer))
 		if n > 0 || readErr == nil {
-			if _, err := o.Write(p.buffer[:n]); err != nil {
+			if _, err := o.Write(s.buffer[:n]); err != nil {
 				return total, err
 			}
 		}
 		if total += int64(n); n > 0 && progress != nil {
 			progress(total)
 		}
-		if readErr == io.EOF { //nolint:errorlint // a wrapped one is a failure, as for io.Copy
+		if readErr == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, as for io.Copy
 			return total, nil
 		} else if readErr != nil {
 			return total, readErr
@@ -72,31 +72,31 @@ func (o *Object) readFrom(r io.Reader, progress func(int64)) (total int64, err e
 	}
 }
 
-// A peer is the caller's reader or writer, and the buffer that is shared with it.
-type peer struct {
+// A userStream is the caller's reader or writer, and the buffer that is shared with it.
+type userStream struct {
 	o        *Object
-	buffer   []byte // nil once it has been left with a blocked call
+	buffer   []byte // nil once a blocked call was left behind with it
 	mayBlock bool
 }
 
-func (o *Object) newPeer(stream any) *peer {
-	p := &peer{o: o, buffer: newBuffer(chunkSize)}
+func (o *Object) newUserStream(stream any) *userStream {
+	s := &userStream{o: o, buffer: newBuffer(chunkSize)}
 	switch stream.(type) {
 	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
 	default:
-		p.mayBlock = o.ctx.Done() != nil && stream != any(io.Discard)
+		s.mayBlock = o.ctx.Done() != nil && stream != any(io.Discard)
 	}
-	return p
+	return s
 }
 
-func (p *peer) free() { freeBuffer(p.buffer) }
+func (s *userStream) free() { freeBuffer(s.buffer) }
 
 // transfer calls Read or Write with the first size bytes of the buffer.
-func (p *peer) transfer(f func([]byte) (int, error), size int) (n int, err error) {
-	if p.mayBlock {
-		n, err = p.interruptibleIO(f, p.buffer[:size])
+func (s *userStream) transfer(f func([]byte) (int, error), size int) (n int, err error) {
+	if s.mayBlock {
+		n, err = s.interruptibleIO(f, s.buffer[:size])
 	} else {
-		n, err = f(p.buffer[:size])
+		n, err = f(s.buffer[:size])
 	}
 	if n < 0 || n > size {
 		return 0, fmt.Errorf("the reader or writer reported %d bytes of a buffer of %d", n, size)
@@ -106,13 +106,13 @@ func (p *peer) transfer(f func([]byte) (int, error), size int) (n int, err error
 
 // interruptibleIO calls f on a goroutine that is left behind if it is still
 // blocked after the context has ended.
-func (p *peer) interruptibleIO(f func([]byte) (int, error), b []byte) (int, error) {
+func (s *userStream) interruptibleIO(f func([]byte) (int, error), b []byte) (int, error) {
 	var n int
 	var err error
 	work := interruptible.Start(func() { n, err = f(b) })
-	if !work.Wait(p.o.ctx, p.o.c.Session().Options().CancelGracePeriod, nil) {
-		p.buffer = nil
-		return 0, fmt.Errorf("the reader or writer is still blocked: %w", session.ContextError(p.o.ctx))
+	if !work.Wait(s.o.ctx, s.o.c.Session().Options().CancelGracePeriod, nil) {
+		s.buffer = nil
+		return 0, fmt.Errorf("the reader or writer is still blocked: %w", session.ContextError(s.o.ctx))
 	}
 	work.Repanic()
 	return n, err

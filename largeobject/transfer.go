@@ -20,7 +20,7 @@ import (
 // transaction goes on. Only if the connection is lost during its own commit may the
 // object exist: its OID is then returned with [conn.ErrOutcomeUnknown].
 func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (_ types.OID, err error) {
-	chosen := collect(options)
+	config := collect(options)
 	span := (*query.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
 	defer func() { _ = span.End("", err) }()
 	defer (*query.Conn)(c).Session().LimitCleanup(ctx)()
@@ -30,7 +30,7 @@ func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (
 		return 0, fmt.Errorf("importing a large object: %w", uncommitted(ctx, c, err))
 	}
 	defer tx.Rollback(ctx) // fails only if the session is closed, which rolls back too
-	oid, err := importInto(ctx, c, r, chosen)
+	oid, err := importInto(ctx, c, r, config)
 	if err != nil {
 		// A retry would read r from where this attempt left it.
 		return 0, session.MayHaveRun(err)
@@ -48,8 +48,8 @@ func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (
 	return 0, err
 }
 
-func importInto(ctx context.Context, c *conn.Conn, r io.Reader, chosen settings) (types.OID, error) {
-	oid, err := create(ctx, c, chosen.oid)
+func importInto(ctx context.Context, c *conn.Conn, r io.Reader, config settings) (types.OID, error) {
+	oid, err := create(ctx, c, config.oid)
 	if err != nil {
 		return 0, err
 	}
@@ -57,7 +57,7 @@ func importInto(ctx context.Context, c *conn.Conn, r io.Reader, chosen settings)
 	if err != nil {
 		return 0, err
 	}
-	if _, err := o.readFrom(r, chosen.progress); err != nil {
+	if _, err := o.readFrom(r, config.progress); err != nil {
 		return 0, err
 	}
 	return oid, o.Close()
@@ -66,7 +66,7 @@ func importInto(ctx context.Context, c *conn.Conn, r io.Reader, chosen settings)
 // Export writes an object to w, as it was when the call began, and returns the
 // number of bytes written. It opens a transaction if none is open.
 func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, options ...Option) (_ int64, err error) {
-	chosen := collect(options)
+	config := collect(options)
 	e := (*query.Conn)(c)
 	span := e.Trace(ctx, tracing.Fastpath, "", nil)
 	defer func() { _ = span.End("", err) }()
@@ -83,11 +83,11 @@ func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, optio
 		return 0, err
 	}
 	defer o.Close()
-	n, err := o.writeTo(w, chosen.progress)
+	n, err := o.writeTo(w, config.progress)
 	switch {
 	case err != nil:
 	case tx != nil:
-		err = tx.Commit(ctx) // for what w may have done on the connection
+		err = tx.Commit(ctx) // w may have run statements on the connection
 	default:
 		err = o.Close() // its failure can fail the caller's transaction
 	}

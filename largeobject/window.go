@@ -44,42 +44,42 @@ func freeBuffer(b []byte) {
 type purpose byte
 
 const (
-	forNumber  purpose = iota // keep it in window.number
+	forNumber  purpose = iota // keep it in callWindow.number
 	forSuccess                // only an error matters
 	forWrite                  // check that all was written
 	forRead                   // keep the data
-	forNothing                // a read that is no longer wanted
+	forDiscard                // a read that is no longer wanted
 )
 
-type owedCall struct {
+type pendingCall struct {
 	purpose purpose
 	size    int // of the data written or asked for
 }
 
-// A window is an object's calls in flight.
-type window struct {
-	owed     []owedCall // oldest first
-	serverAt int64      // the descriptor's offset once they have all run, or unknown
-	moved    int        // bytes read and written, until they pass the window's size
+// A callWindow tracks the calls that an object has sent without yet reading their replies.
+type callWindow struct {
+	pending      []pendingCall // oldest first
+	serverOffset int64         // the descriptor's offset once they have all run, or unknown
+	transferred  int           // bytes read and written; counted only up to windowSize, for warmAllocator
 
-	reply   fncall.Reply // to the oldest, once its Into is set
+	reply   fncall.Reply // to the oldest pending call; in progress once its Into is set
 	number  int64
 	scratch [8]byte
 }
 
-// ask appends a call.
-func (o *Object) ask(owed owedCall, f *fncall.Function, args ...[]byte) error {
+// appendCall adds a call to the outgoing messages, without sending it.
+func (o *Object) appendCall(pending pendingCall, f *fncall.Function, args ...[]byte) error {
 	if err := f.Append(o.x, allBinary, args, types.Binary); err != nil {
 		return err
 	}
-	o.owed = append(o.owed, owed)
+	o.pending = append(o.pending, pending)
 	return nil
 }
 
-// askAt appends a read or a write, after a seek if need be.
-func (o *Object) askAt(offset int64, owed owedCall, f *fncall.Function, arg []byte) error {
-	if o.moved <= windowSize {
-		if o.moved += owed.size; o.moved > windowSize {
+// appendCallAt appends a read or a write, after a seek if need be.
+func (o *Object) appendCallAt(offset int64, pending pendingCall, f *fncall.Function, arg []byte) error {
+	if o.transferred <= windowSize {
+		if o.transferred += pending.size; o.transferred > windowSize {
 			if err := o.warmAllocator(); err != nil {
 				return err
 			}
@@ -87,16 +87,16 @@ func (o *Object) askAt(offset int64, owed owedCall, f *fncall.Function, arg []by
 	}
 	// Only a descriptor that may write sees later writes, and opening one takes the
 	// UPDATE privilege and a transaction that is not read-only. lo_get needs neither.
-	if o.mode == Read && owed.purpose == forRead {
-		return o.ask(owed, loGet, be32(o.oid), be64(offset), arg)
+	if o.mode == Read && pending.purpose == forRead {
+		return o.appendCall(pending, loGet, be32(o.oid), be64(offset), arg)
 	}
-	if o.serverAt != offset {
-		if err := o.ask(owedCall{}, loSeek, o.descriptor.number, be64(offset), be32(io.SeekStart)); err != nil {
+	if o.serverOffset != offset {
+		if err := o.appendCall(pendingCall{}, loSeek, o.descriptor.number, be64(offset), be32(io.SeekStart)); err != nil {
 			return err
 		}
 	}
-	o.serverAt = offset + int64(owed.size)
-	return o.ask(owed, f, o.descriptor.number, arg)
+	o.serverOffset = offset + int64(pending.size)
+	return o.appendCall(pending, f, o.descriptor.number, arg)
 }
 
 // warmAllocator makes the server allocate and free one large block, by a read
@@ -105,92 +105,92 @@ func (o *Object) askAt(offset int64, owed owedCall, f *fncall.Function, arg []by
 // freed a block larger than all three. Faulting them in again costs more than
 // the rest of the call.
 func (o *Object) warmAllocator() error {
-	return o.askAt(MaxSize, owedCall{purpose: forNothing}, loRead, be32(windowSize))
+	return o.appendCallAt(MaxSize, pendingCall{purpose: forDiscard}, loRead, be32(windowSize))
 }
 
-// callBehind makes a call behind all that is buffered or in flight, and waits.
-func (o *Object) callBehind(f *fncall.Function, args ...[]byte) (int64, error) {
-	if err := o.engage(); err != nil {
+// callAndWait makes a call after all that is buffered or in flight, and returns its result.
+func (o *Object) callAndWait(f *fncall.Function, args ...[]byte) (int64, error) {
+	if err := o.acquireToWait(); err != nil {
 		return 0, err
 	}
 	if err := o.sendBuffered(); err != nil {
 		return 0, err
 	}
-	if err := o.ask(owedCall{}, f, args...); err != nil {
+	if err := o.appendCall(pendingCall{}, f, args...); err != nil {
 		return 0, err
 	}
-	if err := o.settle(); err != nil {
+	if err := o.drain(); err != nil {
 		return 0, err
 	}
 	return o.number, nil
 }
 
-// settle sends what is buffered and waits for every reply.
-func (o *Object) settle() error {
+// drain sends what is buffered and waits for every reply.
+func (o *Object) drain() error {
 	err := o.sendBuffered()
 	if err == nil && o.x.Unsent() > 0 {
 		err = o.x.Flush()
 	}
-	for err == nil && len(o.owed) > 0 {
+	for err == nil && len(o.pending) > 0 {
 		_, err = o.receive(nil)
 	}
 	return err
 }
 
-// receive waits for the oldest reply. If that is data which is next to be read
-// and sure to fit in p, it lands there, and n is its length.
+// receive waits for the oldest reply. If that is the next data to be read and
+// is sure to fit in p, it is read straight into p, and n is its length.
 func (o *Object) receive(p []byte) (n int, err error) {
-	oldest := o.owed[0]
+	oldest := o.pending[0]
 	direct := oldest.purpose == forRead && oldest.size <= len(p) && o.reply.Into == nil
 	if direct {
 		o.reply.Into = p[:oldest.size]
 	}
-	o.expect()
+	o.chooseReplyBuffer()
 	if err := o.reply.Receive(o.x); err != nil {
 		return 0, err
 	}
 	if direct && o.reply.Err == nil {
 		n = len(o.reply.Value)
 	}
-	return n, o.conclude(direct)
+	return n, o.handleReply(direct)
 }
 
 // receiveArrived is receive for every reply that needs no waiting.
 func (o *Object) receiveArrived() error {
-	for len(o.owed) > 0 {
-		o.expect()
+	for len(o.pending) > 0 {
+		o.chooseReplyBuffer()
 		if done, err := o.reply.Poll(o.x); !done {
 			return err
 		}
-		if err := o.conclude(false); err != nil {
+		if err := o.handleReply(false); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// expect gives the oldest reply somewhere to land.
-func (o *Object) expect() {
-	switch oldest := o.owed[0]; {
+// chooseReplyBuffer picks the buffer that the oldest reply is read into, unless it has one.
+func (o *Object) chooseReplyBuffer() {
+	switch oldest := o.pending[0]; {
 	case o.reply.Into != nil:
-	case oldest.purpose == forRead, oldest.purpose == forNothing:
+	case oldest.purpose == forRead, oldest.purpose == forDiscard:
 		o.reply.Into = newBuffer(oldest.size)
 	default:
 		o.reply.Into = o.scratch[:]
 	}
 }
 
-// conclude acts on the oldest reply, which is complete.
-func (o *Object) conclude(direct bool) (err error) {
-	oldest, reply := o.owed[0], o.reply
-	o.owed, o.reply = slices.Delete(o.owed, 0, 1), fncall.Reply{}
+// handleReply acts on the oldest reply, which is complete.
+func (o *Object) handleReply(direct bool) (err error) {
+	oldest, reply := o.pending[0], o.reply
+	o.pending, o.reply = slices.Delete(o.pending, 0, 1), fncall.Reply{}
 	switch {
 	case reply.Err != nil:
 		return reply.Err
 	case reply.Value == nil:
 		return o.x.Malformed(errors.New("a large object function returned NULL"))
-	case oldest.purpose == forRead, oldest.purpose == forNothing:
-		o.concludeRead(oldest, reply.Value, direct)
+	case oldest.purpose == forRead, oldest.purpose == forDiscard:
+		o.handleRead(oldest, reply.Value, direct)
 		return nil
 	case oldest.purpose == forSuccess:
 		return nil

@@ -8,8 +8,8 @@ import (
 // writeBehind is what has been accepted from the caller and not yet confirmed.
 type writeBehind struct {
 	buffer   []byte // not sent yet
-	offset   int64  // where it belongs
-	inFlight int    // bytes
+	offset   int64  // where the buffer starts in the object
+	inFlight int    // bytes sent and not yet confirmed
 }
 
 func (o *Object) unconfirmed() bool { return len(o.writes.buffer) > 0 || o.writes.inFlight > 0 }
@@ -36,18 +36,19 @@ func (o *Object) WriteAt(p []byte, offset int64) (int, error) {
 func (o *Object) Flush() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.describe("writing", o.use(func() error {
+	return o.wrapError("writing", o.use(func() error {
 		if !o.unconfirmed() {
 			return nil
 		}
-		if err := o.engage(); err != nil {
+		if err := o.acquireToWait(); err != nil {
 			return err
 		}
-		return o.settle()
+		return o.drain()
 	}))
 }
 
-// checkWrite refuses what the server would, without failing the transaction.
+// checkWrite refuses a write that the server would refuse, since the server's error
+// would fail the transaction.
 func (o *Object) checkWrite(offset int64, size int) error {
 	switch {
 	case o.mode != ReadWrite:
@@ -63,15 +64,15 @@ func (o *Object) checkWrite(offset int64, size int) error {
 func (o *Object) writeAt(p []byte, offset int64) (int, error) {
 	err := o.checkWrite(offset, len(p))
 	if err == nil {
-		err = o.use(func() error { return o.accept(p, offset) })
+		err = o.use(func() error { return o.write(p, offset) })
 	}
 	if err != nil {
-		return 0, o.describe("writing", err)
+		return 0, o.wrapError("writing", err)
 	}
 	return len(p), nil
 }
 
-func (o *Object) accept(p []byte, offset int64) error {
+func (o *Object) write(p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil
 	}
@@ -82,7 +83,7 @@ func (o *Object) accept(p []byte, offset int64) error {
 		o.dropReads()
 	}
 	for len(p) > 0 {
-		n, err := o.acceptSome(p, offset)
+		n, err := o.writeSome(p, offset)
 		if err != nil {
 			return err
 		}
@@ -91,18 +92,19 @@ func (o *Object) accept(p []byte, offset int64) error {
 	return nil
 }
 
-// acceptSome buffers or sends the start of p, or else clears the way for it.
-func (o *Object) acceptSome(p []byte, offset int64) (n int, err error) {
+// writeSome buffers or sends the first n bytes of p. If p does not follow on from
+// the buffered data, it sends that data instead and n is 0.
+func (o *Object) writeSome(p []byte, offset int64) (n int, err error) {
 	w := &o.writes
 	start := offset - int64(len(w.buffer))
 	// A chunk ends on a page boundary, so that no page is stored twice.
 	room := chunkSize - int(start%pageSize) - len(w.buffer)
 	adjoins := len(w.buffer) == 0 || start == w.offset
 	if adjoins && len(p) < room {
-		o.keep(p, start)
+		o.addToBuffer(p, start)
 		return len(p), nil
 	}
-	if err := o.engage(); err != nil {
+	if err := o.acquireToWait(); err != nil {
 		return 0, err
 	}
 	switch {
@@ -111,13 +113,13 @@ func (o *Object) acceptSome(p []byte, offset int64) (n int, err error) {
 	case len(w.buffer) == 0:
 		return room, o.send(p[:room], offset)
 	default:
-		o.keep(p[:room], start)
+		o.addToBuffer(p[:room], start)
 		return room, o.sendBuffered()
 	}
 }
 
-// keep adds p to the buffer, which starts at offset.
-func (o *Object) keep(p []byte, offset int64) {
+// addToBuffer adds p to the buffer, which starts at offset.
+func (o *Object) addToBuffer(p []byte, offset int64) {
 	w := &o.writes
 	if size := len(w.buffer) + len(p); size > smallBuffer && cap(w.buffer) != chunkSize {
 		w.buffer = append(newBuffer(size)[:0], w.buffer...)
@@ -142,12 +144,12 @@ func (o *Object) sendBuffered() error {
 func (o *Object) send(p []byte, offset int64) error {
 	o.x.SetUnfinished(true)
 	o.writes.inFlight += len(p)
-	for o.writes.inFlight > windowSize || len(o.owed) >= windowCalls {
+	for o.writes.inFlight > windowSize || len(o.pending) >= windowCalls {
 		if _, err := o.receive(nil); err != nil {
 			return err
 		}
 	}
-	if err := o.askAt(offset, owedCall{forWrite, len(p)}, loWrite, p); err != nil {
+	if err := o.appendCallAt(offset, pendingCall{forWrite, len(p)}, loWrite, p); err != nil {
 		return err
 	}
 	return o.x.Flush()

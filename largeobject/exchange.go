@@ -12,31 +12,31 @@ import (
 	"github.com/pqwire/pqwire/tracing"
 )
 
-// pollDelay is how long replies may lie unread while the caller is away. A backend
-// that is blocked writing them would run into statement_timeout, and fail the
-// transaction over data that nobody has asked for yet.
+// pollDelay is how long replies may stay unread between two calls on an object. A
+// backend that is blocked writing them would run into statement_timeout, and fail
+// the transaction over data that nobody has asked for yet.
 const pollDelay = 10 * time.Millisecond
 
-// A hold is an object's use of the connection. Between calls the exchange stays
-// open, suspended, for as long as the object must learn of other statements: it has
-// calls in flight, writes to send, or read data that they could make stale.
+// An exchangeState is an object's use of the connection. The exchange stays open,
+// suspended, between calls while the object has calls in flight, writes to send, or
+// read data that could go stale. Another statement then runs yield before it starts.
 //
-// The exchange runs under no context. The object's is watched only during a call,
-// so that its end cannot cancel work behind the caller's back.
-type hold struct {
-	x         *session.Exchange
-	unwatch   func()     // set while the context is watched
-	span      query.Span // of the call under way, once it is engaged
-	engaged   bool
-	pollTimer *time.Timer // runs pollReplies
-	failure   error       // why the last exchange ended badly
+// The exchange has no context. The object's context is watched only during a call,
+// so that it cannot cancel anything between calls.
+type exchangeState struct {
+	x           *session.Exchange
+	unwatch     func()     // set while the context is watched
+	span        query.Span // traces the current call, if that waits for the server
+	spanStarted bool
+	pollTimer   *time.Timer // runs pollReplies
+	failure     error       // why the last exchange ended badly
 }
 
 // use runs work as one call on the object. Work must acquire the connection
 // before it sends, receives or buffers anything.
 func (o *Object) use(work func() error) error {
 	err := o.run(work)
-	o.engaged = false
+	o.spanStarted = false
 	return o.span.End("", err)
 }
 
@@ -46,7 +46,7 @@ func (o *Object) run(work func() error) error {
 	}
 	if o.x != nil {
 		if o.x.Resume(); o.x.Released() {
-			_ = o.release(nil) // check reports it, unless a rollback has settled it
+			_ = o.release(nil) // check reports the failure, unless it has been rolled back since
 		}
 	}
 	if err := o.check(); err != nil {
@@ -78,22 +78,22 @@ func (o *Object) check() error {
 	switch {
 	case s.Err() != nil:
 		err = session.ErrClosed
-		if o.failure == nil && s.Err() != err { //nolint:errorlint // only the bare sentinel would say nothing new
+		if o.failure == nil && s.Err() != err { //nolint:errorlint // the bare sentinel would only be repeated
 			err = fmt.Errorf("%w: %w", err, s.Err())
 		}
 	case o.scope.Ended():
 		err = errScopeEnded
-	case o.descriptor.dead.Load():
-		return errDisplaced
+	case o.descriptor.closed.Load():
+		return errDescriptorClosed
 	case s.Status() == session.StatusFailed:
 		err = errTxFailed
 	default:
-		// Losing a write fails the transaction. If that is sound again, it was
-		// rolled back to a savepoint from before the write.
+		// Losing a write fails the transaction. As it is not failed now, it
+		// was rolled back to a savepoint from before the write.
 		o.failure = nil
 		return session.ContextError(o.ctx)
 	}
-	if o.failure != nil && o.failure != conn.ErrTxDone { //nolint:errorlint // bare, it is a plain rollback
+	if o.failure != nil && o.failure != conn.ErrTxDone { //nolint:errorlint // unwrapped, it means an ordinary rollback
 		return fmt.Errorf("%w; before that: %w", err, o.failure)
 	}
 	return err
@@ -104,7 +104,8 @@ func (o *Object) acquire() error {
 	if o.x != nil {
 		return nil
 	}
-	// Whoever has it makes way under the context, and may end the transaction.
+	// Finish the connection's earlier work under our context. That work may end the
+	// transaction, so check runs again below.
 	if o.c.Session().Held() {
 		if err := o.c.Check(o.ctx); err != nil {
 			return err
@@ -123,10 +124,11 @@ func (o *Object) acquire() error {
 	return nil
 }
 
-// engage is acquire for a call that may wait for the server.
-func (o *Object) engage() error {
-	if o.traced && !o.engaged {
-		o.span, o.engaged = o.c.Trace(o.ctx, tracing.Fastpath, "", nil), true
+// acquireToWait is acquire for a call that may wait for the server. It also starts
+// the trace span, and lets the context interrupt the wait.
+func (o *Object) acquireToWait() error {
+	if o.traced && !o.spanStarted {
+		o.span, o.spanStarted = o.c.Trace(o.ctx, tracing.Fastpath, "", nil), true
 	}
 	if err := o.acquire(); err != nil || o.unwatch != nil || o.ctx.Done() == nil {
 		return err
@@ -145,7 +147,7 @@ func (o *Object) engage() error {
 }
 
 func (o *Object) idle() bool {
-	return len(o.owed) == 0 && !o.unconfirmed() && (o.mode == Snapshot || o.reads.empty())
+	return len(o.pending) == 0 && !o.unconfirmed() && (o.mode == Snapshot || o.reads.empty())
 }
 
 func (o *Object) suspend() {
@@ -162,7 +164,7 @@ func (o *Object) suspend() {
 	o.x.Suspend()
 }
 
-// pollReplies takes in the replies that have arrived while the caller is away.
+// pollReplies reads the replies that have arrived since the last call on the object.
 func (o *Object) pollReplies() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -178,17 +180,18 @@ func (o *Object) pollReplies() {
 	})
 }
 
-// yield makes way for another statement, on that statement's goroutine.
+// yield finishes the object's pending calls so that another statement can use the
+// connection. It runs on that statement's goroutine.
 func (o *Object) yield() error {
 	if o.mode != Snapshot {
 		o.dropReads()
 	}
-	return o.describe("finishing with", o.settle())
+	return o.wrapError("finishing with", o.drain())
 }
 
 // release closes the exchange. If writes are unconfirmed, that fails the transaction.
 func (o *Object) release(err error) error {
-	clean := len(o.owed) == 0
+	clean := len(o.pending) == 0
 	err = o.x.Close(err)
 	o.x = nil
 	if o.pollTimer != nil {
@@ -198,7 +201,7 @@ func (o *Object) release(err error) error {
 		o.dropReads()
 	}
 	if !clean || err != nil {
-		o.window, o.writes, o.reads.inFlight = window{serverAt: unknown}, writeBehind{}, 0
+		o.callWindow, o.writes, o.reads.inFlight = callWindow{serverOffset: unknown}, writeBehind{}, 0
 		o.failure = err
 	}
 	return session.MayHaveRun(err)
