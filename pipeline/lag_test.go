@@ -11,8 +11,8 @@ import (
 )
 
 func TestSpoolLimitCountsOnlyUnreadResults(t *testing.T) {
-	const lag, total = 8, 200 // results of 10 kB
-	c := open(t, pgtest.DSN(t)+" spool_memory=16kB spool_limit=256kB")
+	const lag, total = 50, 600 // results of 10 kB
+	c := open(t, pgtest.DSN(t)+" spool_memory=64kB spool_limit=4MB")
 	p := start(t.Context(), t, c)
 	for i := range total {
 		queued(t, p.Query("SELECT repeat('x', 10000) || $1::int", i), p.Sync())
