@@ -9,16 +9,19 @@ PLATFORMS = windows/amd64 darwin/arm64 linux/386
 
 MODULES = $(patsubst %/go.mod,%,$(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name go.mod -print | sort))
 
-# Go's test cache cannot see which server a test ran against.
-GOTEST = go test -count=1
+# Tests spend much of their time waiting for servers, so two packages share a processor.
+JOBS = $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
-.PHONY: help demo test test-all compat bench lint api tools test-tools
+# Go's test cache cannot see which server a test ran against, and make lint runs go vet.
+GOTESTFLAGS = -count=1 -vet=off -p $(JOBS)
+
+.PHONY: help demo test test-all compat bench lint api tools test-tools compat-tools
 
 help:
 	@echo 'make demo       tour the driver on a throwaway server, or on yours with DSN=...'
 	@echo 'make test       test with the race detector on the newest server found, or PG_BINDIR'
 	@echo 'make test-all   run the short tests on PostgreSQL $(VERSIONS)'
-	@echo 'make compat     test the other modules: against libpq 18, lib/pq and real applications'
+	@echo 'make compat     test the other modules: against libpq 18, lib/pq, real applications, H2 and Pgpool'
 	@echo 'make bench      benchmark beside libpq, pgx and lib/pq; choose with BENCH=regexp'
 	@echo 'make lint       run golangci-lint and go vet, check api.txt, and build for $(PLATFORMS)'
 	@echo 'make api        add new exported names to api.txt'
@@ -33,25 +36,20 @@ else
 	@go run ./internal/cmd/withpg go run ./cmd/pqwire demo
 endif
 
+# By default, the race detector sleeps for a second as each test program exits.
 test: test-tools
 	@bin=$$(scripts/tool postgres) && "$$bin/postgres" --version && \
-		PG_BINDIR=$$bin $(GOTEST) -race $(TESTFLAGS) $(PACKAGES)
+		PG_BINDIR=$$bin GORACE="atexit_sleep_ms=0 $$GORACE" go test $(GOTESTFLAGS) -race $(TESTFLAGS) $(PACKAGES)
 
 test-all: test-tools
-	@failed=; for version in $(VERSIONS); do \
-		bin=$$(scripts/tool postgres $$version) && "$$bin/postgres" --version && \
-			PG_BINDIR=$$bin $(GOTEST) -short $(TESTFLAGS) $(PACKAGES) || failed="$$failed $$version"; \
-	done; \
-	[ -z "$$failed" ] || { echo "Failed on PostgreSQL$$failed" >&2; exit 1; }
+	@scripts/test-versions '$(VERSIONS)' '$(PACKAGES)' $(GOTESTFLAGS) -short $(TESTFLAGS)
 
-compat: test-tools
-	@for module in $(filter-out .,$(MODULES)); do \
-		(cd $$module && "$(CURDIR)/scripts/with-libpq" $(GOTEST) $(TESTFLAGS) ./...) || exit 1; \
-	done
-	@cd compat && for version in $(filter-out 18,$(VERSIONS)); do \
-		bin=$$(../scripts/tool postgres $$version) && "$$bin/postgres" --version && \
-			../scripts/with-libpq env PG_BINDIR=$$bin $(GOTEST) $(TESTFLAGS) ./parity || exit 1; \
-	done
+compat: test-tools compat-tools
+	@failed=; for module in $(filter-out .,$(MODULES)); do \
+		(cd $$module && "$(CURDIR)/scripts/with-libpq" go test $(GOTESTFLAGS) $(TESTFLAGS) ./...) || failed="$$failed $$module"; \
+	done; \
+	(cd compat && ../scripts/with-libpq ../scripts/test-versions '$(filter-out 18,$(VERSIONS))' ./parity $(GOTESTFLAGS) $(TESTFLAGS)) || failed="$$failed parity"; \
+	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
 
 bench: test-tools
 	@cd bench && ../scripts/with-libpq go run . -run '$(BENCH)' $(BENCHFLAGS)
@@ -72,7 +70,7 @@ lint:
 api:
 	@go run ./internal/cmd/apilist -update
 
-tools: test-tools
+tools: test-tools compat-tools
 	@for version in $(VERSIONS); do scripts/tool postgres $$version || exit 1; done
 	@scripts/tool libpq
 	@scripts/tool golangci-lint
@@ -80,3 +78,7 @@ tools: test-tools
 test-tools:
 	@scripts/tool pgbouncer >/dev/null
 	@scripts/tool kdc >/dev/null
+
+compat-tools:
+	@scripts/tool pgpool >/dev/null
+	@scripts/tool h2 >/dev/null

@@ -2,6 +2,7 @@
 // exactly as the tests do.
 //
 //	findtool postgres [major version]   the server's bin folder
+//	findtool h2                         H2's jar file
 //	findtool PROGRAM                    the path of another program
 package main
 
@@ -28,6 +29,8 @@ func find(args []string) (string, error) {
 	case len(args) == 1 && args[0] == "postgres":
 		install, err := cluster.Find()
 		return install.BinDir, err
+	case len(args) == 1 && args[0] == "h2":
+		return cluster.FindH2()
 	case len(args) == 1:
 		return cluster.FindProgram(args[0])
 	case len(args) == 2 && args[0] == "postgres":
@@ -36,5 +39,5 @@ func find(args []string) (string, error) {
 			return install.BinDir, err
 		}
 	}
-	return "", errors.New("usage: findtool postgres [major version] | findtool PROGRAM")
+	return "", errors.New("usage: findtool postgres [major version] | findtool h2 | findtool PROGRAM")
 }

@@ -1,4 +1,4 @@
-// Package cluster runs throwaway PostgreSQL servers and poolers for tests,
+// Package cluster runs throwaway PostgreSQL servers, poolers and H2 for tests,
 // benchmarks and the demo.
 //
 // They listen only on loopback and on a private Unix socket. Each lives in a
