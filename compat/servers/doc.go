@@ -1,0 +1,4 @@
+// Package servers tests pqwire against what is not plain PostgreSQL: H2, Pgpool
+// with a standby, and a relay that holds messages until Sync as PgCat does.
+// lib/pq runs beside it, to show that what is asked for can work.
+package servers
