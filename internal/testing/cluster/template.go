@@ -93,7 +93,7 @@ func saveTemplate(template string, s *Sandbox) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }() // fails after the rename
 	archive := tar.NewWriter(file)
 	if err := errors.Join(archive.AddFS(os.DirFS(s.Path(dataDir))), archive.Close(), file.Sync(), file.Close()); err != nil {
 		return err
