@@ -36,15 +36,9 @@ func TestSettingsNeverCorruptAValue(t *testing.T) {
 		run(t, db, "SET DateStyle = 'SQL, MDY'")
 		require.ErrorContains(t, db.QueryRow("SET DateStyle = 'SQL, DMY'; SELECT make_date(2024, 2, 1)").Scan(new(time.Time)), "DateStyle")
 
-		require.ErrorContains(t, db.QueryRow("SET NAMES 'LATIN1'; SELECT chr(195) || chr(169)").Scan(new(string)), "client_encoding")
-		run(t, db, "RESET client_encoding")
-		for _, query := range []string{"SET client_encoding = LATIN1; SELECT chr(233)", "SELECT chr(233)", "SELECT 'é'"} {
-			var s string
-			if err := db.QueryRow(query).Scan(&s); err != nil {
-				require.ErrorContains(t, err, "client_encoding")
-			} else {
-				assert.Equal(t, "é", s)
-			}
+		assert.Equal(t, "né", value[string](t, db, "SET client_encoding = 'UTF8'; SELECT 'né'"))
+		for _, query := range []string{"SET client_encoding = LATIN1; SELECT chr(233)", "SELECT chr(233)", "SELECT '\xe9'"} {
+			assert.Equal(t, "\xe9", value[string](t, db, query))
 		}
 	})
 	assert.Equal(t, "é", value[string](t, open(t, pgtest.Database(t, "encoding 'LATIN1' locale 'C'")), "SELECT chr(233)"))

@@ -13,7 +13,8 @@ import (
 // with that name in its `db` tag, or else to the one that has that name apart
 // from case and underscores. Fields of embedded structs count, and `db:"-"` hides
 // a field. A column without a field is an error. Any other T, and a struct
-// with no field for the only column, takes that column as Scan would.
+// with no field for the only column, takes that column as Scan would. A JSON
+// object that has keys, but none for a field of that struct, is an error too.
 func All[T any](rows *Rows, err error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var zero T
@@ -23,10 +24,9 @@ func All[T any](rows *Rows, err error) iter.Seq2[T, error] {
 		}
 		defer rows.Close()
 		row := new(T)
-		dest, renew, err := destinations(row, rows.inner().Columns())
+		scan, err := scanner(row, rows)
 		for err == nil && rows.Next() {
-			renew()
-			if err = rows.Scan(dest...); err == nil && !yield(*row, nil) {
+			if err = scan(); err == nil && !yield(*row, nil) {
 				return
 			}
 		}

@@ -9,39 +9,50 @@ import (
 	"strings"
 )
 
-// destinations returns where each column goes in *row. renew clears *row and
-// points dest at it again, so that no two rows share memory.
-func destinations[T any](row *T, columns []Column) (dest []any, renew func(), err error) {
+// scanner returns a function that reads the current row into *row. It clears *row
+// first, so that no two rows share memory.
+func scanner[T any](row *T, rows *Rows) (scan func() error, err error) {
 	t := reflect.TypeFor[T]()
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	var zero T
-	whole := func() { *row = zero }
-	if t.Kind() != reflect.Struct || t == reflect.TypeFor[net.IPNet]() || reflect.PointerTo(t).Implements(reflect.TypeFor[sql.Scanner]()) {
-		return []any{owning(row)}, whole, nil
+	dest := []any{owning(row)}
+	whole := func() error {
+		*row = zero
+		return rows.Scan(dest...)
 	}
+	if t.Kind() != reflect.Struct || t == reflect.TypeFor[net.IPNet]() || reflect.PointerTo(t).Implements(reflect.TypeFor[sql.Scanner]()) {
+		return whole, nil
+	}
+	columns := rows.inner().Columns()
 	paths := make([][]int, len(columns))
 	for i, column := range columns {
 		path, err := fieldFor(t, column.Name)
 		switch {
 		case err != nil:
-			return nil, nil, err
+			return nil, err
 		case path == nil && len(columns) == 1:
-			return []any{owning(row)}, whole, nil
+			return func() error {
+				if err := whole(); err != nil {
+					return err
+				}
+				return checkDocument(reflect.Indirect(reflect.ValueOf(row).Elem()), rows, column.Name)
+			}, nil
 		case path == nil:
-			return nil, nil, fmt.Errorf("%v has no field for column %q: add one, or tag one `db:%q`", t, column.Name, column.Name)
+			return nil, fmt.Errorf("%v has no field for column %q: add one, or tag one `db:%q`", t, column.Name, column.Name)
 		case slices.ContainsFunc(paths[:i], func(taken []int) bool { return slices.Equal(taken, path) }):
-			return nil, nil, fmt.Errorf("column %q goes to the same field of %v as an earlier one: give it an alias", column.Name, t)
+			return nil, fmt.Errorf("column %q goes to the same field of %v as an earlier one: give it an alias", column.Name, t)
 		}
 		paths[i] = path
 	}
 	dest = make([]any, len(columns))
-	return dest, func() {
-		whole()
+	return func() error {
+		*row = zero
 		for i, path := range paths {
 			dest[i] = owning(fieldAt(reflect.ValueOf(row).Elem(), path).Addr().Interface())
 		}
+		return rows.Scan(dest...)
 	}, nil
 }
 

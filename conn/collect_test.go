@@ -68,6 +68,27 @@ func TestOneReadsASingleColumnWhole(t *testing.T) {
 	requireState(t, err, "42601")
 }
 
+func TestOneRefusesADocumentAboutSomethingElse(t *testing.T) {
+	type row struct {
+		Settings map[string]any
+		Count    int `json:"n"`
+	}
+	c := open(t, pgtest.DSN(t))
+	for _, document := range []string{`'{"theme":"dark"}'::jsonb`, `'{"count":0}'::text`} {
+		_, err := conn.One[row](c.Query(t.Context(), "SELECT "+document+" AS prefs"))
+		require.ErrorContains(t, err, `no field for column "prefs"`)
+		_, err = conn.One[*row](c.Query(t.Context(), "SELECT "+document+" AS prefs"))
+		require.ErrorContains(t, err, `no field for column "prefs"`)
+	}
+	for document, want := range map[string]*row{
+		`{"n":1,"theme":"dark"}`: {Count: 1}, `{"n":0,"theme":"dark"}`: {}, `{"SETTINGS":null}`: {}, `{}`: {}, `null`: nil,
+	} {
+		got, err := conn.One[*row](c.Query(t.Context(), "SELECT $1::jsonb AS prefs", document))
+		require.NoError(t, err, document)
+		assert.Equal(t, want, got, document)
+	}
+}
+
 func TestLeavingALoopClosesTheRows(t *testing.T) {
 	c := open(t, pgtest.DSN(t)+" spool_limit=1kB")
 	for n, err := range conn.All[int](c.Query(t.Context(), "SELECT generate_series(1, 10000)")) {

@@ -209,7 +209,7 @@ func TestReaderMakesWayAndReportsErrors(t *testing.T) {
 	}
 }
 
-func TestReaderRefusesRoundedFloats(t *testing.T) {
+func TestReaderReadsRoundedFloats(t *testing.T) {
 	c := open(t, pgtest.DSN(t))
 	run(t, c, "set extra_float_digits = 0")
 	assert.Equal(t, [][]any{{1.0 / 3}}, readAll(t, c, "select 1 / 3::float8"))
@@ -217,7 +217,9 @@ func TestReaderRefusesRoundedFloats(t *testing.T) {
 	require.NoError(t, err)
 	defer r.Close()
 	require.True(t, r.Next())
-	require.ErrorContains(t, r.Scan(new(float64), nil), "extra_float_digits")
+	var third string
+	require.NoError(t, r.Scan(&third, nil))
+	assert.Equal(t, "0.333333333333333", third)
 }
 
 func TestReaderFeedsAWriterOnTheSameConnection(t *testing.T) {

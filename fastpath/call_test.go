@@ -138,7 +138,7 @@ func TestValuesFollowTheDeclaredTypes(t *testing.T) {
 		require.Equal(t, "\x00\\00:00:01\xff", string(get[[]byte](t, c, odd, "\x00\\", time.Second, []byte{0xff})))
 		requireCode(t, fastpath.Do(background, c, odd, nil, "", time.Second, "a"), "23514")
 		require.Equal(t, 6, get[int](t, c, own(t, c, "@.total(int[])"), []int{1, 2, 3}))
-		require.ErrorContains(t, fastpath.Do(background, c, own(t, c, "@.third()"), new([]float64)), "extra_float_digits")
+		require.Equal(t, []float64{0.3333333333}, get[[]float64](t, c, own(t, c, "@.third()")))
 		require.NoError(t, fastpath.Do(background, c, fastpath.BySignature("set_config(text, text, bool)"), nil, "extra_float_digits", 1, false))
 		require.Equal(t, []float64{1.0 / 3}, get[[]float64](t, c, own(t, c, "@.third()")))
 		require.Equal(t, "(1,x)", get[string](t, c, own(t, c, "@.pair()")))

@@ -127,12 +127,8 @@ func TestSettingChangedByOneCallGovernsTheNext(t *testing.T) {
 			{Func: fastpath.BySignature("set_config(text, text, bool)"), Args: []any{"client_encoding", "LATIN1", false}},
 			{Func: fastpath.BySignature("length(text)"), Args: []any{"é"}, Dest: &length},
 		}
-		if err := fastpath.DoAll(background, c, calls); err != nil {
-			require.NoError(t, calls[0].Err)
-			require.ErrorContains(t, err, "client_encoding")
-		} else {
-			require.Equal(t, 1, length)
-		}
+		require.NoError(t, fastpath.DoAll(background, c, calls))
+		require.Equal(t, 2, length, "each byte is a character in LATIN1")
 	})
 }
 

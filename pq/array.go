@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/pqwire/pqwire/types"
 )
@@ -16,8 +17,8 @@ import (
 //
 //	db.QueryRow(`SELECT tags FROM item WHERE id = ANY($1)`, pq.Array(ids)).Scan(pq.Array(&tags))
 //
-// An argument may have several dimensions. A result must have one, with
-// subscripts from 1; types.Array reads the others.
+// An argument may have several dimensions. A result must have one;
+// types.Array reads the others.
 func Array(a any) interface {
 	driver.Valuer
 	sql.Scanner
@@ -85,7 +86,7 @@ func (a ByteaArray) Value() (driver.Value, error) {
 // Float32Array is a float4[] with no NULL element. A nil slice is NULL.
 type Float32Array []float32
 
-// Scan implements [sql.Scanner]. It refuses a number that it would have to round.
+// Scan implements [sql.Scanner]. Each number becomes the nearest float.
 func (a *Float32Array) Scan(src any) error { return scanSlice(a, src, types.TextOID) }
 
 // Value implements [driver.Valuer].
@@ -96,7 +97,7 @@ func (a Float32Array) Value() (driver.Value, error) {
 // Float64Array is a float8[] with no NULL element. A nil slice is NULL.
 type Float64Array []float64
 
-// Scan implements [sql.Scanner]. It refuses a number that it would have to round.
+// Scan implements [sql.Scanner]. Each number becomes the nearest float.
 func (a *Float64Array) Scan(src any) error { return scanSlice(a, src, types.TextOID) }
 
 // Value implements [driver.Valuer].
@@ -129,7 +130,15 @@ type StringArray []string
 func (a *StringArray) Scan(src any) error { return scanSlice(a, src, types.TextOID) }
 
 // Value implements [driver.Valuer].
-func (a StringArray) Value() (driver.Value, error) { return sliceValue(a, appendQuoted) }
+func (a StringArray) Value() (driver.Value, error) {
+	value, err := sliceValue(a, appendQuoted)
+	if text, ok := value.(string); ok && strings.Contains(text, `\`) {
+		if err := checkArray([]byte(text)); err != nil {
+			return nil, err
+		}
+	}
+	return value, err
+}
 
 func appendInt[T int32 | int64](dst []byte, n T) []byte { return strconv.AppendInt(dst, int64(n), 10) }
 

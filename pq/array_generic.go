@@ -5,8 +5,11 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"net"
 	"reflect"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/pqwire/pqwire/internal/literal"
 	"github.com/pqwire/pqwire/internal/valuer"
@@ -76,9 +79,9 @@ func delimiterOf(element reflect.Type) string {
 	return ","
 }
 
-// Value implements [driver.Valuer]. It refuses elements whose text depends on
-// the parameter's type, such as a [time.Duration]. As an argument on one of this
-// package's connections, where the type is known, those work too.
+// Value implements [driver.Valuer]. It cannot know the parameter's type, so it
+// writes a [time.Duration] as nanoseconds and bytes as text. When the array itself
+// is the argument, those elements are written to suit the type.
 func (a GenericArray) Value() (driver.Value, error) {
 	return new(arrayWriter).write(a.A)
 }
@@ -89,7 +92,7 @@ func (a GenericArray) argument() any {
 	var w arrayWriter
 	text, err := w.write(a.A)
 	switch {
-	case errors.Is(err, types.ErrNeedsType), err == nil && w.assumedText && w.delimiter == ",":
+	case errors.Is(err, types.ErrNeedsType), errors.Is(err, literal.ErrTrailByte) && w.delimiter == ",", err == nil && w.assumedText && w.delimiter == ",":
 		return a.A
 	case err != nil:
 		return a // for the encoder to report
@@ -97,9 +100,12 @@ func (a GenericArray) argument() any {
 	return text
 }
 
-// sliceArgument leaves a plain slice to the encoder, unless its text would lack
-// an ArrayDelimiter or an infinity.
+// sliceArgument leaves a plain slice or array to the encoder, unless its text
+// would lack an ArrayDelimiter or an infinity, or it is a UUID.
 func sliceArgument(arg any) any {
+	if text, ok := uuidText(arg); ok {
+		return text
+	}
 	list := reflect.Indirect(reflect.ValueOf(arg))
 	if list.Kind() != reflect.Slice || list.Type().Elem().Kind() == reflect.Uint8 {
 		return arg
@@ -114,6 +120,26 @@ func sliceArgument(arg any) any {
 	return arg
 }
 
+// uuidText returns the text of the standard library's uuid.UUID, which is what
+// database/sql gives a driver, even for a bytea. The type is told by its name
+// because Go has it only from 1.27.
+func uuidText(arg any) (string, bool) {
+	v := reflect.ValueOf(arg)
+	for range valuer.MaxDepth {
+		switch {
+		case v.Kind() == reflect.Pointer:
+			v = v.Elem()
+		case v.Kind() == reflect.Struct && v.Type().PkgPath() == "database/sql" && strings.HasPrefix(v.Type().Name(), "Null[") && v.Field(1).Bool():
+			v = v.Field(0)
+		case v.Kind() == reflect.Array && v.Type().PkgPath() == "uuid" && v.Type().Name() == "UUID":
+			return fmt.Sprint(v.Interface()), true
+		default:
+			return "", false
+		}
+	}
+	return "", false
+}
+
 var errRagged = errors.New("the slices of a multidimensional array must be equally long")
 
 type arrayWriter struct {
@@ -121,7 +147,7 @@ type arrayWriter struct {
 	lengths     []int // of each dimension, from the first list met at that depth
 	rank        int   // the depth of the elements, once one is met
 	delimiter   string
-	assumedText bool // a Valuer gave bytes that a bytea would read differently
+	assumedText bool // an element would be written differently for some types
 	infinite    bool // an element stands for an infinity
 }
 
@@ -138,6 +164,9 @@ func (w *arrayWriter) write(a any) (driver.Value, error) {
 	}
 	w.delimiter = ","
 	if err := w.list(list, 0); err != nil {
+		return nil, fmt.Errorf("pq: making an array of %T: %w", a, err)
+	}
+	if err := checkArray(w.text); err != nil {
 		return nil, fmt.Errorf("pq: making an array of %T: %w", a, err)
 	}
 	if slices.Contains(w.lengths, 0) {
@@ -170,6 +199,9 @@ func (w *arrayWriter) list(list reflect.Value, depth int) error {
 }
 
 func (w *arrayWriter) item(item any, depth int) error {
+	if text, ok := uuidText(item); ok {
+		item = text
+	}
 	v := reflect.ValueOf(item)
 	_, isValuer := item.(driver.Valuer)
 	if isList(v) && !isValuer && (v.Kind() == reflect.Array || v.Type().Elem().Kind() != reflect.Uint8) {
@@ -181,10 +213,10 @@ func (w *arrayWriter) item(item any, depth int) error {
 	if d, ok := item.(ArrayDelimiter); ok && (v.Kind() != reflect.Pointer || !v.IsNil()) {
 		w.delimiter = d.ArrayDelimiter()
 	}
-	return w.element(item, isValuer)
+	return w.element(item)
 }
 
-func (w *arrayWriter) element(item any, isValuer bool) error {
+func (w *arrayWriter) element(item any) error {
 	value, err := content(item)
 	if err != nil {
 		return err
@@ -199,8 +231,9 @@ func (w *arrayWriter) element(item any, isValuer bool) error {
 		return nil
 	}
 	text, null, err := codec.EncodeText(nil, 0, value)
-	if raw, ok := value.([]byte); ok && isValuer && errors.Is(err, types.ErrNeedsType) { // JSON, as a rule
-		text, err, w.assumedText = raw, nil, true
+	if errors.Is(err, types.ErrNeedsType) {
+		text, err = assumeText(value)
+		w.assumedText = true
 	}
 	switch {
 	case err != nil:
@@ -213,6 +246,20 @@ func (w *arrayWriter) element(item any, isValuer bool) error {
 		w.text = append(w.text, text...)
 	}
 	return nil
+}
+
+// assumeText writes an element whose text depends on its type as a text column
+// would get it.
+func assumeText(value any) ([]byte, error) {
+	switch value.(type) {
+	case time.Duration, time.Time, net.IP, net.HardwareAddr:
+		text, _, err := codec.EncodeText(nil, types.TextOID, value)
+		return text, err
+	}
+	if v := reflect.ValueOf(value); v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8 {
+		return v.Bytes(), nil
+	}
+	return nil, types.ErrNeedsType
 }
 
 // content follows pointers and Valuers. database/sql's converter would also wrap

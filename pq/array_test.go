@@ -60,8 +60,8 @@ func TestArraysAreExactInEveryMode(t *testing.T) {
 
 func TestArraysRefuseWhatTheyWouldChange(t *testing.T) {
 	for text, dest := range map[string]any{
-		"{{1}}": new([]int64), "[0:0]={1}": new([]int64), "{NULL}": new([]string), "{2147483648}": new([]int32), "{1.5}": new([]int64),
-		"{16777217}": new([]float32), "{9007199254740993}": new([]float64), "{1,2}": new([1]sql.NullInt64), `{"a}`: new([]string), "{a,}": new([]string),
+		"{{1}}": new([]int64), "{NULL}": new([]string), "{2147483648}": new([]int32), "{1.5}": new([]int64),
+		"{1e39}": new([]float32), "{\"\x95\\ n\"}": new([]string), "{1,2}": new([1]sql.NullInt64), `{"a}`: new([]string), "{a,}": new([]string),
 		"{(1,1),(0,0)}": new([]string), "{NULL;(1,1),(0,0)}": new([]sql.NullString),
 	} {
 		assert.Error(t, pq.Array(dest).Scan(text), text)
@@ -69,10 +69,18 @@ func TestArraysRefuseWhatTheyWouldChange(t *testing.T) {
 	}
 	cycle := []any{nil}
 	cycle[0] = cycle
-	for i, list := range []any{[][]int{{1}, {2, 3}}, [][]int{{}, {1}}, []any{1, []int{2}}, []any{[]int{2}, 1}, cycle, 1, []time.Duration{1}} {
+	for i, list := range []any{[][]int{{1}, {2, 3}}, [][]int{{}, {1}}, []any{1, []int{2}}, []any{[]int{2}, 1}, cycle, 1, []string{"\x95\\"}, [][]string{{"\x95\\"}}} {
 		_, err := pq.Array(list).Value()
 		assert.Error(t, err, i)
 	}
+}
+
+func TestArraysGiveTheElementsThatWereAskedFor(t *testing.T) {
+	db := open(t, pgtest.DSN(t)+" extra_float_digits=0 client_encoding=LATIN1")
+	assert.Equal(t, pq.Float64Array{1.0 / 3}, ask[pq.Float64Array](t, db, "SELECT ARRAY[1 / 3.0]"))
+	assert.Equal(t, pq.Float32Array{math.Pi}, ask[pq.Float32Array](t, db, "SELECT ARRAY[pi()]"))
+	assert.Equal(t, pq.Int32Array{1, 2}, ask[pq.Int32Array](t, db, "SELECT '1 2'::int2vector::int4[]"))
+	assert.Equal(t, pq.StringArray{"Ren\xe9"}, ask[pq.StringArray](t, db, "SELECT $1::text[]", pq.StringArray{"Ren\xe9"}))
 }
 
 type colon string
@@ -89,7 +97,7 @@ func TestHstoreRoundTrips(t *testing.T) {
 	for _, m := range []map[string]sql.NullString{nil, {}, {"NULL": {String: "NULL", Valid: true}, `"\=>, é`: {}, "": {Valid: true}}} {
 		assert.Equal(t, m, ask[hstore.Hstore](t, db, `SELECT $1::hstore`, hstore.Hstore{Map: m}).Map)
 	}
-	for _, bad := range []any{1, `"a"`, `"a"=>"b`, `NULL=>"b"`, `{"a": 1}`} {
+	for _, bad := range []any{1, `"a"`, `"a"=>"b`, `NULL=>"b"`, `{"a": 1}`, "\"a\"=>\"\x95\\n\""} {
 		assert.Error(t, new(hstore.Hstore).Scan(bad), bad)
 	}
 }

@@ -12,7 +12,6 @@ import (
 var (
 	errNotArray   = errors.New("the text is not an array")
 	errDimensions = errors.New("the array has several dimensions; use types.Array")
-	errBounds     = errors.New("the array's subscripts do not start at 1; use types.Array")
 )
 
 // splitArray returns the elements of a one-dimensional array, with nil for NULL.
@@ -30,6 +29,9 @@ func splitArray(src any, delimiter string) ([][]byte, error) {
 	if delimiter == "" {
 		return nil, errors.New("ArrayDelimiter returned an empty string")
 	}
+	if err := checkArray(text); err != nil {
+		return nil, err
+	}
 	// Package types can tell a box[], whose commas do not separate elements.
 	if delimiter == "," && (bytes.Contains(text, []byte("),(")) || bytes.HasPrefix(text, []byte("{NULL;"))) {
 		if err := new(types.Array[*string]).Scan(text); err != nil {
@@ -42,11 +44,13 @@ func splitArray(src any, delimiter string) ([][]byte, error) {
 		return nil, errNotArray
 	case array.Rank > 1:
 		return nil, errDimensions
-	case array.Rank == 1 && array.Lowers[0] != 1:
-		return nil, errBounds
 	}
 	return array.Elements, nil
 }
+
+// checkArray refuses text whose backslashes may be parts of other characters.
+// Scan and Value are not told the client encoding.
+func checkArray(text []byte) error { return literal.Unknown.Check(text, `\`) }
 
 func appendQuoted(dst []byte, text string) []byte {
 	dst = append(dst, '"')

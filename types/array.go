@@ -10,8 +10,8 @@ import (
 	"strconv"
 )
 
-// Array is an array of any shape and bounds. A plain slice does as well for an
-// array whose subscripts start at 1.
+// Array is an array of any shape and bounds. A plain slice does as well where
+// the subscripts do not matter.
 type Array[T any] struct {
 	// Elements holds the elements with the last subscript varying fastest.
 	Elements []T
@@ -32,7 +32,7 @@ func (a Array[T]) Value() (driver.Value, error) { return valueOf(a) }
 func (a *Array[T]) Scan(src any) error { return scan(a, src) }
 
 var (
-	errRagged = errors.New("the slices of one dimension must have the same length, and not be empty")
+	errRagged = errors.New("the slices of one dimension must have the same length")
 	errRank   = fmt.Errorf("an array has at most %d dimensions", maxDimensions)
 )
 
@@ -117,15 +117,16 @@ func (a *Array[T]) decodeText(s *Settings, oid OID, text []byte, depth int) erro
 }
 
 func (s *Settings) decodeSlice(oid OID, text []byte, target reflect.Value, depth int) error {
+	if err := s.charset.Check(text, literalMarks); err != nil {
+		return err
+	}
 	a, elem, err := s.splitArray(oid, text)
 	if err != nil {
 		return err
 	}
-	if !hasDefaultBounds(a.dims) {
-		return errors.New("the array's subscripts do not start at 1; scan into a types.Array")
-	}
-	if len(a.dims) == 0 {
-		a.dims = []Dimension{{}}
+	// A slice of elements takes them all, whatever the array's shape.
+	if item := target.Type().Elem(); len(a.dims) == 0 || (target.Kind() == reflect.Slice && (!isList(item.Kind()) || isBytes(item))) {
+		a.dims = []Dimension{{Len: len(a.elements)}}
 	}
 	next := 0
 	var fill func(list reflect.Value, dims []Dimension) error
@@ -180,17 +181,17 @@ func (s *Settings) appendSlice(dst []byte, oid OID, list reflect.Value, depth in
 	var lengths [maxDimensions]int
 	shape := lengths[:0]
 	for first, ok := list, true; ok; first, ok = s.subList(first.Index(0), elem) {
-		switch {
-		case len(shape) == maxDimensions:
+		if len(shape) == maxDimensions {
 			return nil, false, errRank
-		case first.Len() == 0 && len(shape) == 0:
-			return append(dst, "{}"...), false, nil
-		case first.Len() == 0:
-			return nil, false, errRagged
 		}
-		shape = append(shape, first.Len())
+		if shape = append(shape, first.Len()); first.Len() == 0 {
+			break
+		}
 	}
 	out, err = s.appendList(dst, elem, list, shape, depth)
+	if err == nil && shape[len(shape)-1] == 0 {
+		return append(dst, "{}"...), false, nil // an array without elements has no dimensions
+	}
 	return out, false, err
 }
 
@@ -223,7 +224,7 @@ func (s *Settings) appendElement(dst []byte, elem OID, v reflect.Value, depth in
 	// Plain integers and strings go without the allocation of an interface.
 	if plain := v.Type().PkgPath() == "" && elem != ByteaOID; plain && v.CanInt() {
 		return strconv.AppendInt(dst, v.Int(), 10), nil
-	} else if plain && v.Kind() == reflect.String {
+	} else if plain && v.Kind() == reflect.String && s.utf8 {
 		return quoteElement(append(dst, v.String()...), len(dst), elem), nil
 	}
 	out, null, err := s.appendText(dst, elem, v.Interface(), depth)

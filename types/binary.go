@@ -166,8 +166,8 @@ func (s *Settings) scalarToText(dst []byte, oid OID, src []byte) ([]byte, error)
 	case ByteaOID:
 		return hexTail(append(dst, src...), len(dst)), nil
 	case BoolOID:
-		if len(src) == 1 && src[0] <= 1 {
-			return append(dst, "ft"[src[0]]), nil
+		if len(src) == 1 {
+			return append(dst, "ft"[min(src[0], 1)]), nil
 		}
 	case Int2OID, Int4OID, Int8OID:
 		n, err := readInt(oid, Binary, src)
@@ -176,7 +176,7 @@ func (s *Settings) scalarToText(dst []byte, oid OID, src []byte) ([]byte, error)
 		n, err := readInt(Int4OID, Binary, src)
 		return strconv.AppendUint(dst, uint64(uint32(n)), 10), err
 	case Float4OID, Float8OID:
-		f, err := s.readFloat(oid, Binary, src)
+		f, err := readFloat(oid, Binary, src)
 		return appendServerFloat(dst, f, floatBits(oid)), err
 	case NumericOID:
 		return numericToText(dst, src)

@@ -59,7 +59,7 @@ func (s *Settings) decodeBytes(oid OID, format Format, src []byte, own bool) (ou
 			return nil, errors.New("a []byte stands for bytea where the type is not known; scan into a string")
 		}
 		return nil, ErrMalformed
-	case oid == ByteaOID, isString(oid) && s.clientEncoding == "SQL_ASCII":
+	case oid == ByteaOID:
 		out = src
 	default:
 		if out, err = s.text(oid, format, src); err != nil {

@@ -54,7 +54,16 @@ func (c *cursor) zoneOffset(v *civil) {
 	case 'Z':
 		v.hasOffset = c.skip('Z')
 	case '+', '-':
-		v.offset, v.hasOffset = c.offset(), true
+		v.hasOffset = true
+		if digits, _ := cutDigits(c.rest[1:]); len(digits) != len("hhmm") {
+			v.offset = c.offset()
+			return
+		}
+		// Other servers leave out the colon.
+		sign, hours, minutes := int(c.sign()), c.twoDigits(), c.twoDigits()
+		if v.offset = sign * (hours*3600 + minutes*60); minutes > 59 {
+			c.fail()
+		}
 	}
 }
 

@@ -113,7 +113,7 @@ func (s *Settings) numberText(oid OID, format Format, src []byte) ([]byte, error
 
 func (s *Settings) decodeRat(oid OID, format Format, src []byte) (*big.Rat, error) {
 	if isFloat(oid) {
-		f, err := s.readFloat(oid, format, src)
+		f, err := readFloat(oid, format, src)
 		if err != nil {
 			return nil, err
 		}

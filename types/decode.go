@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"time"
-	"unicode/utf8"
 )
 
 // ResultFormat returns the format in which to ask for a column: binary where
@@ -50,7 +49,7 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 			return nil
 		}
 	case *string:
-		if s.isPlainText(oid, src) && d != nil {
+		if isPlainText(oid, src) && d != nil {
 			*d = string(src)
 			return nil
 		}
@@ -103,8 +102,8 @@ func quickBool(oid OID, format Format, src []byte) (value, ok bool) {
 	return false, false
 }
 
-func (s *Settings) isPlainText(oid OID, src []byte) bool {
-	return (oid == TextOID || oid == VarcharOID) && s.utf8 && src != nil && utf8.Valid(src)
+func isPlainText(oid OID, src []byte) bool {
+	return (oid == TextOID || oid == VarcharOID) && src != nil
 }
 
 func (s *Settings) quickTime(oid OID, format Format, src []byte) (time.Time, bool) {
@@ -187,17 +186,13 @@ func (s *Settings) decodeCommon(oid OID, format Format, src []byte, dest any, de
 	return s.decodeOther(oid, format, src, dest, depth+1)
 }
 
-// text returns a value's text, checked, and borrowed from src if possible. Dates
+// text returns a value's text, borrowed from src if possible. Dates
 // are in the ISO style whatever DateStyle is, as they would be from binary.
 func (s *Settings) text(oid OID, format Format, src []byte) (text []byte, err error) {
 	switch {
 	case isString(oid):
 	case format != Text:
-		if src, err = s.toText([]byte{}, oid, src); err != nil {
-			return nil, err
-		}
-	case s.roundedFloats && holdsFloats(oid):
-		return nil, errFloatDigits
+		return s.toText([]byte{}, oid, src)
 	case isDated(oid):
 		if _, ok := parseISO(src); !ok {
 			t, err := s.decodeTimestamp(oid, Text, src)
@@ -210,7 +205,7 @@ func (s *Settings) text(oid OID, format Format, src []byte) (text []byte, err er
 		}
 		return hexTail(raw, 0), nil
 	}
-	return src, s.checkReceived(src)
+	return src, nil
 }
 
 func (s *Settings) decodeString(oid OID, format Format, src []byte) (text string, err error) {
@@ -240,7 +235,7 @@ func (s *Settings) Value(oid OID, format Format, src []byte) (driver.Value, erro
 			return n, nil
 		}
 	case TextOID, VarcharOID:
-		if s.isPlainText(oid, src) {
+		if isPlainText(oid, src) {
 			return string(src), nil
 		}
 	case Float8OID:

@@ -124,11 +124,18 @@ func (s *Settings) decodeScanner(oid OID, format Format, src []byte, dest sql.Sc
 		if err != nil {
 			return err
 		}
+		if err := s.charset.Check(text, literalMarks); err != nil {
+			return err
+		}
 		return own.decodeText(s, oid, text, depth)
 	}
 	if isSQLNull(named) {
-		// Its Scan method knows neither slices nor intervals, and rounds.
+		// Its Scan method knows neither slices nor intervals.
 		null := reflect.ValueOf(dest).Elem()
+		if isJSONNull(oid, format, src, null.Field(0).Type()) {
+			null.SetZero()
+			return nil
+		}
 		err := s.decode(oid, format, src, null.Field(0).Addr().Interface(), depth)
 		null.Field(1).SetBool(err == nil)
 		return err
@@ -156,6 +163,9 @@ func scanOpaque(s *Settings, dest sql.Scanner, text string) error {
 
 func (s *Settings) decodeKind(oid OID, format Format, src []byte, target reflect.Value, depth int) error {
 	switch kind := target.Kind(); {
+	case kind == reflect.Pointer && isJSONNull(oid, format, src, target.Type()):
+		target.SetZero()
+		return nil
 	case kind == reflect.Pointer:
 		fresh := reflect.New(target.Type().Elem())
 		if err := s.decode(oid, format, src, fresh.Interface(), depth); err != nil {
@@ -189,7 +199,7 @@ func (s *Settings) decodeKind(oid OID, format Format, src []byte, target reflect
 		b, err := s.decodeBytes(oid, format, src, true)
 		return set(target.SetBytes, b, err)
 	case isBytes(target.Type()) && !isJSON(oid):
-		return s.decodeByteArray(oid, format, src, target.Bytes())
+		return s.decodeByteArray(oid, format, src, target)
 	}
 	return s.decodeCompound(oid, format, src, target, depth)
 }
@@ -214,21 +224,25 @@ func (s *Settings) decodeUint(oid OID, format Format, src []byte) (uint64, error
 	return large.Uint64(), nil
 }
 
-// decodeByteArray fills an [N]byte from a uuid or a bytea of that length.
-func (s *Settings) decodeByteArray(oid OID, format Format, src, target []byte) error {
+// decodeByteArray fills an [N]byte from a uuid, from a bytea of that length, or
+// from text that the type can read itself.
+func (s *Settings) decodeByteArray(oid OID, format Format, src []byte, target reflect.Value) error {
 	raw, err := s.decodeBytes(oid, format, src, false)
 	if err != nil {
 		return err
 	}
-	if id, ok := parseUUID(raw); ok && oid != ByteaOID && len(target) == len(id) {
-		copy(target, id[:])
+	if id, ok := parseUUID(raw); ok && oid != ByteaOID && target.Len() == len(id) {
+		copy(target.Bytes(), id[:])
 		return nil
 	}
-	if len(raw) != len(target) || (oid != ByteaOID && oid != opaque) {
-		return errMismatch
+	if len(raw) == target.Len() && (oid == ByteaOID || oid == opaque) {
+		copy(target.Bytes(), raw)
+		return nil
 	}
-	copy(target, raw)
-	return nil
+	if unmarshaler, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		return unmarshaler.UnmarshalText(raw)
+	}
+	return errMismatch
 }
 
 // decodeCompound fills a slice, array, map or struct.
@@ -238,7 +252,7 @@ func (s *Settings) decodeCompound(oid OID, format Format, src []byte, target ref
 		return err
 	}
 	if isJSON(oid) {
-		return decodeJSON(text, target)
+		return s.decodeJSON(text, target)
 	}
 	if unmarshaler, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		if oid == ByteaOID {
@@ -254,7 +268,7 @@ func (s *Settings) decodeCompound(oid OID, format Format, src []byte, target ref
 		err := s.decode(oid, format, src, &t, depth)
 		return set(target.Set, reflect.ValueOf(t).Convert(target.Type()), err)
 	case (kind == reflect.Struct || kind == reflect.Map) && (isString(oid) || oid == opaque):
-		return decodeJSON(text, target)
+		return s.decodeJSON(text, target)
 	}
 	return errMismatch
 }

@@ -2,6 +2,7 @@ package types
 
 import (
 	"bytes"
+	"cmp"
 	"database/sql"
 	"database/sql/driver"
 	"encoding"
@@ -41,7 +42,8 @@ func (s *Settings) Encode(dst []byte, oid OID, v any) (out []byte, format Format
 }
 
 // EncodeText appends the text that the type's input function reads as v. It
-// adds none of COPY's escapes. For NULL and on an error, out is dst.
+// adds none of COPY's escapes, and refuses a character that they could split,
+// which only client encodings such as SJIS have. For NULL and on an error, out is dst.
 func (s *Settings) EncodeText(dst []byte, oid OID, v any) (out []byte, null bool, err error) {
 	if oid == untyped {
 		out, _, null, err = s.Encode(dst, oid, v)
@@ -49,7 +51,7 @@ func (s *Settings) EncodeText(dst []byte, oid OID, v any) (out []byte, null bool
 	}
 	out, null, err = s.appendText(dst, oid, v, 0)
 	if err == nil && !null {
-		err = s.checkSent(out[len(dst):])
+		err = cmp.Or(s.checkSent(out[len(dst):]), s.checkEscapable(out[len(dst):], copyMarks))
 	}
 	if err != nil {
 		return dst, false, encodeError(oid, v, err)
@@ -77,19 +79,19 @@ func (s *Settings) checkSent(text []byte) error {
 		return errZeroByte
 	case s.utf8 && !utf8.Valid(text):
 		return errNotUTF8
-	case !s.utf8 && !isASCII(text):
-		return s.encodingError()
 	}
 	return nil
 }
 
-// appendText is render with a bytea in its text form.
+// appendText is render for text that will be escaped, with a bytea in its text form.
 func (s *Settings) appendText(dst []byte, oid OID, v any, depth int) (out []byte, null bool, err error) {
-	out, null, err = s.render(dst, oid, v, depth)
-	if oid == ByteaOID && err == nil && !null {
-		out = hexTail(out, len(dst))
+	switch out, null, err = s.render(dst, oid, v, depth); {
+	case err != nil || null:
+		return out, null, err
+	case oid == ByteaOID:
+		return hexTail(out, len(dst)), false, nil
 	}
-	return out, null, err
+	return out, false, s.checkEscapable(out[len(dst):], escapeMarks)
 }
 
 // textEncoder is a container of this package, whose parts need the session.
@@ -112,6 +114,10 @@ func (s *Settings) render(dst []byte, oid OID, v any, depth int) (out []byte, nu
 	case string:
 		return append(dst, v...), false, nil
 	case []byte:
+		// No text of a uuid is this short, so these can only be its bytes.
+		if len(v) == 16 && (oid == UUIDOID || oid == untyped) {
+			return appendSixteen(dst, oid, [16]byte(v))
+		}
 		return appendBytes(dst, oid, v), v == nil, nil
 	case bool:
 		return strconv.AppendBool(dst, v), false, nil
@@ -292,7 +298,7 @@ func (s *Settings) renderCompound(dst []byte, oid OID, rv reflect.Value, depth i
 		rv = pointer
 	}
 	if isJSON(oid) {
-		return appendJSON(dst, rv.Interface())
+		return s.appendJSON(dst, rv.Interface())
 	}
 	if isBytes(rv.Type()) {
 		raw := make([]byte, rv.Len())
@@ -313,7 +319,7 @@ func (s *Settings) renderCompound(dst []byte, oid OID, rv reflect.Value, depth i
 		return s.appendSlice(dst, oid, rv, depth)
 	}
 	if isString(oid) || oid == opaque {
-		return appendJSON(dst, rv.Interface())
+		return s.appendJSON(dst, rv.Interface())
 	}
 	return nil, false, errUnsupportedArgument
 }

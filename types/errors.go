@@ -15,8 +15,8 @@ var (
 	// own parser can say what the value means. Send it as text.
 	ErrNeedsText = errors.New("the value can only be sent as text")
 
-	// ErrMalformed is wrapped by errors about bytes that no server would send.
-	// It never stands for a wrong destination or an unusual setting.
+	// ErrMalformed is wrapped by errors about bytes that are no value of their
+	// type. It never stands for a wrong destination or an unusual setting.
 	ErrMalformed = errors.New("malformed value from the server")
 )
 
@@ -26,7 +26,6 @@ var (
 	errNull     = errors.New("the value is NULL; scan into a pointer or an sql.Null")
 	errRange    = errors.New("the value is out of range")
 	errFraction = errors.New("the value is not a whole number")
-	errRounding = errors.New("the value would be rounded; cast it in the query, or scan into a types.Numeric")
 	errNumber   = errors.New("the value is not a number")
 	errInfinite = errors.New("the value is infinite; scan into a types.Timestamp")
 	errTooDeep  = errors.New("the value is nested too deeply, or refers to itself")

@@ -15,18 +15,20 @@ func floatBits(oid OID) int {
 	return 64
 }
 
-// readFloat returns the exact value of a float4 or float8.
-func (s *Settings) readFloat(oid OID, format Format, src []byte) (float64, error) {
+// readFloat returns the value of a float4 or float8.
+func readFloat(oid OID, format Format, src []byte) (float64, error) {
 	switch {
-	case format == Text && s.roundedFloats:
-		return 0, errFloatDigits
 	case format == Text:
 		f, err := strconv.ParseFloat(string(src), floatBits(oid))
 		if err == nil {
 			return f, nil
 		}
-		if math.IsInf(f, 0) { // rounding can carry the greatest float out of range
-			return 0, errFloatDigits
+		// With a low extra_float_digits, the greatest floats are printed rounded up
+		// and out of range.
+		if math.IsInf(f, 0) && oid == Float4OID {
+			return math.Copysign(math.MaxFloat32, f), nil
+		} else if math.IsInf(f, 0) {
+			return math.Copysign(math.MaxFloat64, f), nil
 		}
 	case len(src) == 8 && oid == Float8OID:
 		return math.Float64frombits(binary.BigEndian.Uint64(src)), nil
@@ -36,32 +38,36 @@ func (s *Settings) readFloat(oid OID, format Format, src []byte) (float64, error
 	return 0, ErrMalformed
 }
 
-// decodeFloat reads any number that a float of the given size holds exactly,
-// or that it prints back digit for digit.
+// decodeFloat returns the float of the given size that is nearest to a number.
 func (s *Settings) decodeFloat(oid OID, format Format, src []byte, bits int) (float64, error) {
 	if isFloat(oid) {
 		if format == Text && bits == 64 {
 			oid = Float8OID // the digits of a float4 are there already; see widen
 		}
-		f, err := s.readFloat(oid, format, src)
+		f, err := readFloat(oid, format, src)
 		switch {
 		case err != nil || floatBits(oid) == bits:
 			return f, err
 		case bits == 64:
 			return widen(f), nil
-		case math.IsNaN(f) || float64(float32(f)) == f || widen(float64(float32(f))) == f:
-			return float64(float32(f)), nil
+		case math.IsInf(float64(float32(f)), 0) && !math.IsInf(f, 0):
+			return 0, errRange
 		}
-		return 0, errRounding
-	}
-	if s.roundedFloats && !isBuiltin(oid) {
-		return 0, errFloatDigits
+		return float64(float32(f)), nil
 	}
 	text, err := s.numberText(oid, format, src)
 	if err != nil {
 		return 0, err
 	}
-	return exactFloat(text, bits)
+	// ParseFloat alone would also take hexadecimal.
+	if _, ok := parseDecimal(text); !ok && !isSpecialNumber(text) {
+		return 0, errNumber
+	}
+	f, err := strconv.ParseFloat(string(text), bits)
+	if err != nil {
+		return 0, errRange
+	}
+	return f, nil
 }
 
 // widen gives a float4 the value of its digits, 0.1 and not 0.10000000149.
@@ -74,29 +80,23 @@ func widen(f float64) float64 {
 	return f
 }
 
-func exactFloat(text []byte, bits int) (float64, error) {
+// fitsFloat reports whether a float64 holds a number exactly, or prints it back
+// digit for digit.
+func fitsFloat(text []byte) bool {
 	d, ok := parseDecimal(text)
-	if !ok && !isSpecialNumber(text) {
-		return 0, errNumber
-	}
-	f, err := strconv.ParseFloat(string(text), bits)
-	if !ok {
-		return f, err
-	}
-	if err != nil || (f == 0 && !d.isZero()) {
-		return 0, errRange
+	f, err := strconv.ParseFloat(string(text), 64)
+	if !ok || err != nil || (f == 0 && !d.isZero()) {
+		return false
 	}
 	var buf [32]byte
-	if printed, _ := parseDecimal(strconv.AppendFloat(buf[:0], f, 'e', -1, bits)); d.sameDigits(printed) {
-		return f, nil
+	if printed, _ := parseDecimal(strconv.AppendFloat(buf[:0], f, 'e', -1, 64)); d.sameDigits(printed) {
+		return true
 	}
-	if printed, _ := parseDecimal(appendServerFloat(buf[:0], f, bits)); d.sameDigits(printed) {
-		return f, nil
+	if printed, _ := parseDecimal(appendServerFloat(buf[:0], f, 64)); d.sameDigits(printed) {
+		return true
 	}
-	if r, ok := new(big.Rat).SetString(string(text)); ok && r.Cmp(new(big.Rat).SetFloat64(f)) == 0 {
-		return f, nil
-	}
-	return 0, errRounding
+	r, ok := new(big.Rat).SetString(string(text))
+	return ok && r.Cmp(new(big.Rat).SetFloat64(f)) == 0
 }
 
 // appendFloat writes an argument. It has no exponent, so that a whole number

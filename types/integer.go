@@ -1,9 +1,12 @@
 package types
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"math/big"
+	"strconv"
+	"strings"
 )
 
 // parseInt reads an optional minus sign and digits that fit an int64.
@@ -33,6 +36,10 @@ func readInt(oid OID, format Format, src []byte) (int64, error) {
 	switch {
 	case format == Text:
 		if n, ok := parseInt(src); ok {
+			return n, nil
+		}
+		// Other servers may pad a number, or give it a plus sign.
+		if n, err := strconv.ParseInt(string(bytes.Trim(src, whitespace)), 10, 64); err == nil {
 			return n, nil
 		}
 	case len(src) == 4 && oid == Int4OID:
@@ -97,16 +104,14 @@ func appendBinaryInt(dst []byte, oid OID, n int64) ([]byte, error) {
 	return nil, errRange
 }
 
-// decodeBool takes a bool, and what database/sql takes for one: 1, 0 and the
-// words.
+// decodeBool takes a bool, and any other value whose text spells one.
 func (s *Settings) decodeBool(oid OID, format Format, src []byte) (bool, error) {
 	if oid == BoolOID {
-		switch {
-		case len(src) != 1:
-		case format == Text && (src[0] == 't' || src[0] == 'f'):
-			return src[0] == 't', nil
-		case format != Text && src[0] <= 1:
-			return src[0] == 1, nil
+		if format != Text && len(src) == 1 {
+			return src[0] != 0, nil
+		}
+		if b, ok := parseBool(src); ok && format == Text {
+			return b, nil
 		}
 		return false, ErrMalformed
 	}
@@ -120,14 +125,19 @@ func (s *Settings) decodeBool(oid OID, format Format, src []byte) (bool, error) 
 	return false, errMismatch
 }
 
+// parseBool reads what the server's own input function does: a word in any case,
+// or enough of its start to tell which it is.
 func parseBool(text []byte) (value, ok bool) {
-	switch string(text) {
-	case "t", "true", "T", "TRUE", "True", "1":
-		return true, true
-	case "f", "false", "F", "FALSE", "False", "0":
-		return false, true
+	if len(text) == 1 && (text[0] == 't' || text[0] == 'f') {
+		return text[0] == 't', true
 	}
-	return false, false
+	text = bytes.Trim(text, whitespace)
+	starts := func(word string) bool {
+		return len(text) <= len(word) && strings.EqualFold(string(text), word[:len(text)])
+	}
+	yes := starts("true") || starts("yes") || starts("on") || starts("1")
+	no := starts("false") || starts("no") || starts("off") || starts("0")
+	return yes, yes != no
 }
 
 func appendBinaryBool(dst []byte, b bool) []byte {

@@ -35,7 +35,7 @@ func (v *Interval) Scan(src any) error { return scan(v, src) }
 
 func (v *Interval) decodeText(_ *Settings, oid OID, text []byte, _ int) error {
 	parsed, ok := parseInterval(text)
-	if !ok || (oid != IntervalOID && oid != TimeOID && isBuiltin(oid)) {
+	if !ok || (oid != IntervalOID && oid != TimeOID && !isString(oid) && isBuiltin(oid)) {
 		return errMismatch
 	}
 	*v = parsed
@@ -128,7 +128,8 @@ func appendDuration(dst []byte, oid OID, d time.Duration) ([]byte, error) {
 	switch {
 	case oid == untyped:
 		return nil, ErrNeedsType
-	case isNumber(oid) || isString(oid) || isJSON(oid) || oid == ByteaOID:
+	case isNumber(oid) || isString(oid) || isJSON(oid) || oid == ByteaOID,
+		oid == MoneyOID || oid == OIDOID || oid == XIDOID || oid == XID8OID || oid == CIDOID:
 		return strconv.AppendInt(dst, int64(d), 10), nil
 	}
 	return appendMicros(dst, durationMicros(d)), nil

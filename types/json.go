@@ -2,6 +2,8 @@ package types
 
 import (
 	"bytes"
+	"database/sql"
+	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +12,7 @@ import (
 	"unicode/utf8"
 )
 
-func appendJSON(dst []byte, v any) (out []byte, null bool, err error) {
+func (s *Settings) appendJSON(dst []byte, v any) (out []byte, null bool, err error) {
 	text, err := json.Marshal(v)
 	if err != nil {
 		return nil, false, err
@@ -30,7 +32,7 @@ func appendJSON(dst []byte, v any) (out []byte, null bool, err error) {
 			}
 		}
 	}
-	return append(dst, text...), false, nil
+	return append(dst, text...), false, s.checkEscapable(text, escapeMarks)
 }
 
 type visit struct {
@@ -81,7 +83,13 @@ func hidesEveryField(v any) bool {
 
 // decodeJSON replaces what dest holds, where json.Unmarshal would merge one
 // row into the next.
-func decodeJSON(text []byte, dest reflect.Value) error {
+func (s *Settings) decodeJSON(text []byte, dest reflect.Value) error {
+	if !utf8.Valid(text) {
+		return errors.New("encoding/json would replace the bytes that are not UTF-8; set client_encoding to UTF8, or scan into a []byte")
+	}
+	if err := s.charset.Check(text, escapeMarks); err != nil {
+		return err
+	}
 	fresh := reflect.New(dest.Type())
 	var err error
 	if numbersFitFloats(text) || !json.Valid(text) {
@@ -98,11 +106,36 @@ func decodeJSON(text []byte, dest reflect.Value) error {
 	return nil
 }
 
+// isJSONNull reports whether a value is JSON's null, and a t has no place for it.
+// Strings, bytes and Scanners do: they get the document's text.
+func isJSONNull(oid OID, format Format, src []byte, t reflect.Type) bool {
+	if !isJSON(oid) && !isString(oid) && oid != opaque {
+		return false
+	}
+	if oid == JSONBOID && format != Text {
+		src = bytes.TrimPrefix(src, []byte{jsonbVersion})
+	}
+	if string(bytes.TrimSpace(src)) != "null" {
+		return false
+	}
+	for depth := 0; t.Kind() == reflect.Pointer && depth < maxDepth; depth++ {
+		t = t.Elem()
+	}
+	switch kind, pointer := t.Kind(), reflect.PointerTo(t); {
+	case pointer.Implements(reflect.TypeFor[sql.Scanner]()):
+		return false
+	case isJSON(oid):
+		return kind != reflect.String && kind != reflect.Interface && (kind != reflect.Slice || !isBytes(t))
+	default:
+		return (kind == reflect.Struct || kind == reflect.Map) && !pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+	}
+}
+
 // numbersFitFloats reports whether float64 keeps every number of a document.
 func numbersFitFloats(text []byte) bool {
 	for c := (cursor{rest: text}); !c.done(); {
 		if isDigit(c.peek()) {
-			if _, err := exactFloat(c.until(",]} \t\r\n"), 64); err != nil {
+			if !fitsFloat(c.until(",]} \t\r\n")) {
 				return false
 			}
 		} else if c.uint8() == '"' {

@@ -67,13 +67,3 @@ func isJSON(oid OID) bool    { return oid == JSONBOID || oid == JSONOID }
 func isString(oid OID) bool  { return oid == TextOID || oid == VarcharOID || oid == BPCharOID }
 func isClock(oid OID) bool   { return oid == TimeOID || oid == TimetzOID }
 func isDated(oid OID) bool   { return oid == TimestamptzOID || oid == TimestampOID || oid == DateOID }
-
-// holdsFloats reports whether extra_float_digits shapes the type's text.
-func holdsFloats(oid OID) bool {
-	switch oid {
-	case Float4OID, Float8OID, PointOID, LineOID, LsegOID, BoxOID, PathOID, PolygonOID, CircleOID:
-		return true
-	}
-	info := catalog[oid]
-	return info.kind == kindArray && holdsFloats(info.elem)
-}

@@ -118,6 +118,70 @@ func TestResultsAreExactFromBothFormats(t *testing.T) {
 	}
 }
 
+func TestDestinationSaysWhatIsWanted(t *testing.T) {
+	s := open(t)
+	for _, c := range []struct {
+		expression string
+		want       any
+	}{
+		{"avg(n) FROM unnest('{3,3,4}'::int[]) n", 10.0 / 3},
+		{"9007199254740993", float64(1 << 53)},
+		{"16777217", float32(1 << 24)},
+		{"1e-400", 0.0},
+		{"pi()", float32(math.Pi)},
+		{"'Infinity'::float8", float32(math.Inf(1))},
+		{"ARRAY[1 / 3.0]", []float64{1.0 / 3}},
+		{"ARRAY[pi()]", []float32{math.Pi}},
+		{"'1 2'::int2vector::int4[]", []int32{1, 2}},
+		{"'[0:1][-1:-1]={{1},{2}}'::int[]", [][]int{{1}, {2}}},
+		{"'{{1,2},{3,4}}'::int[]", []int{1, 2, 3, 4}},
+		{"'2024-01-02 03:04:05.6'::text", morning},
+		{`'"2024-01-02T03:04:05.6Z"'::jsonb`, morning},
+		{"'01:00:00'::text", time.Hour},
+		{"'null'::jsonb", (*item)(nil)},
+		{"' null '::json", (*map[string]int)(nil)},
+		{"'null'::jsonb", (*int)(nil)},
+		{"'null'::text", (*item)(nil)},
+		{"'null'::jsonb", sql.Null[item]{}},
+		{`ARRAY['null'::jsonb, '{"name":"x"}']`, []*item{nil, {"x"}}},
+		{"'null'::jsonb", ptr("null")},
+		{"'null'::jsonb", ptr(json.RawMessage("null"))},
+		{"'null'::jsonb", &sql.NullString{String: "null", Valid: true}},
+	} {
+		s.assertReads(t, c.expression, c.want)
+	}
+}
+
+func TestBooleansAreSpeltAsTheServerReadsThem(t *testing.T) {
+	s := open(t)
+	for _, text := range []string{"true", "FALSE", " tR\n", "y", "Yes", "n", "no", "on", "of", "OFF", "1", "0", "", "o", "10", "truee", "offf"} {
+		var got bool
+		err := s.Decode(types.BoolOID, types.Text, []byte(text), &got)
+		want, refusal := s.selectOne(t, "$1::bool", types.Text, column{data: []byte(text)})
+		require.Equal(t, refusal == nil, err == nil, "%q", text)
+		assert.Equal(t, string(want.data) == "t", got, "%q", text)
+	}
+}
+
+func TestOtherServersSpellingsAreRead(t *testing.T) {
+	for _, c := range []struct {
+		oid  types.OID
+		text string
+		want any
+	}{
+		{types.Int4OID, " +7", int64(7)},
+		{types.Float8OID, "1.0E10", 1e10},
+		{types.Float8OID, "-inf", math.Inf(-1)},
+		{types.TimestamptzOID, "2024-01-02T03:04:05.600000Z", morning},
+		{types.TimestamptzOID, "2024-01-02 03:04:05.6-0530", time.Date(2024, 1, 2, 3, 4, 5, 6e8, time.FixedZone("", -19800))},
+		{types.DateOID, "Infinity", []byte("infinity")},
+	} {
+		got, err := types.NewSettings(nil).Value(c.oid, types.Text, []byte(c.text))
+		require.NoError(t, err, c.text)
+		assert.Equal(t, c.want, got)
+	}
+}
+
 func TestInexactResultsAreRefused(t *testing.T) {
 	s := open(t)
 	for _, c := range []struct {
@@ -135,10 +199,13 @@ func TestInexactResultsAreRefused(t *testing.T) {
 		{"'x'", new(int), "not a number"},
 		{"B'101'", new(int), "do not match"},
 		{"'1'::bytea", new(int), "do not match"},
-		{"9007199254740993", new(float64), "rounded"},
-		{"1 / 3.0", new(float64), "rounded"},
 		{"1e400", new(float64), "out of range"},
-		{"pi()", new(float32), "rounded"},
+		{"1e39::float8", new(float32), "out of range"},
+		{"1e39", new(float32), "out of range"},
+		{"'0x10p0'", new(float64), "not a number"},
+		{"'o'", new(bool), "do not match"},
+		{"'13/02/2024'", new(time.Time), "do not match"},
+		{"'null'::jsonb", new(int), "not a number"},
 		{"2", new(bool), "do not match"},
 		{"NULL::text", new(string), "NULL"},
 		{"NULL::numeric", new(types.Numeric), "NULL"},
@@ -151,10 +218,9 @@ func TestInexactResultsAreRefused(t *testing.T) {
 		{"'01:00+02'::timetz", new(types.TimeOfDay), "do not match"},
 		{"'10.0.0.1/8'::inet", new(netip.Addr), "netmask"},
 		{"'x'::bytea", new([16]byte), "do not match"},
-		{"'{{1},{2}}'::int[]", new([]int), "2 dimensions"},
+		{"'{{{1},{2}}}'::int[]", new([][]int), "3 dimensions"},
 		{"'{1}'::int[]", new([][]int), "do not match"},
 		{"'{1}'::int[]", new([2]int), "length 1"},
-		{"'[0:0]={1}'::int[]", new([]int), "types.Array"},
 		{"ROW(1, 2)", types.Composite{new(int)}, "2 fields"},
 		{"'[1]'::json", new(item), "JSON"},
 		{"1", 0, "must be a pointer"},

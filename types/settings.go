@@ -1,11 +1,10 @@
 package types
 
 import (
-	"errors"
-	"fmt"
-	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/pqwire/pqwire/internal/literal"
 )
 
 // Settings holds the session settings that affect values, and converts values
@@ -13,8 +12,9 @@ import (
 // [NewSettings].
 type Settings struct {
 	reported
-	utf8      bool      // text on the wire is UTF-8
-	verbatim  bool      // and the server stores it without conversion
+	charset   literal.Charset
+	utf8      bool      // the client encoding is UTF8, so other bytes need not be sent to be refused
+	verbatim  bool      // the server stores UTF-8 without conversion
 	unsettled *Settings // the receiver itself if it is unsettled
 }
 
@@ -27,7 +27,6 @@ type reported struct {
 	zone           *zone
 	dateStyle      dateStyle
 	dayFirst       bool
-	roundedFloats  bool
 }
 
 type dateStyle uint8
@@ -40,7 +39,7 @@ const (
 )
 
 // detached serves the Scan and Value methods, which have no session to ask.
-var detached = NewSettings(nil).Unsettled()
+var detached = NewSettings(nil).With("client_encoding", "").Unsettled()
 
 // NewSettings returns the settings of a session with UTF8, ISO dates and UTC.
 // The registry may be nil.
@@ -50,16 +49,22 @@ func NewSettings(r *Registry) *Settings {
 
 func (r reported) settings() *Settings {
 	unconverted := r.serverEncoding == "UTF8" || r.serverEncoding == "SQL_ASCII"
-	isUTF8 := r.clientEncoding == "UTF8" || (r.clientEncoding == "SQL_ASCII" && unconverted)
+	isUTF8 := r.clientEncoding == "UTF8"
 	pair := new([2]Settings)
-	pair[0] = Settings{reported: r, utf8: isUTF8, verbatim: isUTF8 && unconverted, unsettled: &pair[1]}
+	pair[0] = Settings{
+		reported:  r,
+		charset:   literal.CharsetOf(r.clientEncoding),
+		utf8:      isUTF8,
+		verbatim:  unconverted && (isUTF8 || r.clientEncoding == "SQL_ASCII"),
+		unsettled: &pair[1],
+	}
 	pair[1] = pair[0]
 	return &pair[0]
 }
 
 // With returns the settings after the server has reported a parameter, or the
-// receiver if that changes nothing. It also takes extra_float_digits, which
-// the server does not report.
+// receiver if that changes nothing. Under a client_encoding other than UTF8,
+// even an unknown one, it is left to the server to judge the bytes of text.
 func (s *Settings) With(name, value string) *Settings {
 	r := s.reported
 	switch name {
@@ -73,9 +78,6 @@ func (s *Settings) With(name, value string) *Settings {
 		style, _, _ := strings.Cut(value, ",")
 		r.dateStyle = dateStyles[style]
 		r.dayFirst = strings.Contains(value, "DMY")
-	case "extra_float_digits":
-		digits, err := strconv.Atoi(value)
-		r.roundedFloats = err != nil || digits < 1
 	}
 	if r == s.reported {
 		return s
@@ -104,45 +106,33 @@ func (s *Settings) Unsettled() *Settings { return s.unsettled }
 
 func (s *Settings) isUnsettled() bool { return s.unsettled == s }
 
-// CheckText returns an error if the client encoding cannot carry text, such as
-// a statement's SQL.
+// CheckText returns an error if the client encoding is UTF8 and text, such as a
+// statement's SQL, is not.
 func (s *Settings) CheckText(text string) error {
-	if s.utf8 {
-		if !utf8.ValidString(text) {
-			return errNotUTF8
-		}
-		return nil
-	}
-	if !isASCII(text) {
-		return s.encodingError()
+	if s.utf8 && !utf8.ValidString(text) {
+		return errNotUTF8
 	}
 	return nil
 }
 
-// checkReceived reports whether text from the server means the same in Go.
-func (s *Settings) checkReceived(text []byte) error {
-	if s.utf8 {
-		if utf8.Valid(text) {
-			return nil
-		}
-		return errReceivedEncoding
-	}
-	if !isASCII(text) {
-		return s.encodingError()
-	}
-	return nil
-}
-
-var (
-	errReceivedEncoding = errors.New("the text is not valid UTF-8; keep client_encoding at UTF8, or cast the value to bytea")
-	errFloatDigits      = errors.New("the server rounds floats while extra_float_digits is below 1; set it to 1 or more")
+// The bytes that must not be part of a longer character where text is handled a
+// byte at a time.
+const (
+	escapeMarks  = `\`
+	literalMarks = `\{}[]`
+	copyMarks    = "\\{}[]|^~`@_:;<=>?" // any may be a delimiter, quote or escape
 )
 
-func (s *Settings) encodingError() error {
-	return fmt.Errorf("the text is not ASCII and client_encoding is %s; set it to UTF8", s.clientEncoding)
+// checkEscapable guards text that is about to be escaped. Under UTF8, checkSent
+// refuses the same text with the better reason.
+func (s *Settings) checkEscapable(text []byte, marks string) error {
+	if s.utf8 {
+		return nil
+	}
+	return s.charset.Check(text, marks)
 }
 
-func isASCII[T string | []byte](text T) bool {
+func isASCII(text []byte) bool {
 	for i := range len(text) {
 		if text[i] >= utf8.RuneSelf {
 			return false

@@ -3,6 +3,7 @@ package types_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -69,31 +70,85 @@ func TestZoneAbbreviationsAreResolvedOrRefused(t *testing.T) {
 	assert.Equal(t, types.Text, unknown.With("DateStyle", "ISO, MDY").ResultFormat(types.TimestamptzOID))
 }
 
-func TestOtherClientEncodingsRefuseAllButASCII(t *testing.T) {
+func TestChosenClientEncodingPassesBytesBothWays(t *testing.T) {
 	s := open(t)
 	stale := s.Unsettled()
 	s.exec(t, "SET client_encoding = LATIN1")
-	// The last is valid UTF-8 by accident.
-	for _, expression := range []string{"chr(233)", "ARRAY[chr(233)]", "to_json(chr(233))", "chr(195) || chr(169)"} {
-		for _, format := range formats {
-			for _, dest := range []any{new(string), new([]byte), new(any)} {
-				assert.ErrorContains(t, s.scan(t, expression, format, dest), "client_encoding", expression)
-			}
+	s.assertReads(t, "chr(233)", "\xe9")
+	s.assertReads(t, "chr(233)", []byte{0xe9})
+	s.assertReads(t, `ARRAY[chr(233) || '\', chr(233)]`, []string{"\xe9\\", "\xe9"})
+	assert.Equal(t, "\xe9", s.stored(t, "text", "\xe9"))
+	assert.Equal(t, "{\"\xe9\\\\\"}", s.stored(t, "text[]", []string{"\xe9\\"}))
+	assert.Equal(t, `\xc3a9`, s.stored(t, "bytea", "é"))
+	require.NoError(t, s.CheckText("SELECT '\xe9'"))
+	require.ErrorContains(t, s.scan(t, "json_build_object('name', chr(233))", types.Text, new(item)), "client_encoding")
+
+	var text string
+	require.NoError(t, stale.Decode(types.TextOID, types.Text, []byte{0xe9}, &text))
+	assert.Equal(t, "\xe9", text)
+}
+
+func TestUnknownClientEncodingLeavesBytesToTheServer(t *testing.T) {
+	s := types.NewSettings(nil).With("client_encoding", "changing")
+	for _, text := range []string{"é", "\xe9"} {
+		require.NoError(t, s.CheckText(text))
+		_, _, _, err := s.Encode(nil, 0, text)
+		require.ErrorIs(t, err, types.ErrNeedsType)
+		out, _, _, err := s.Encode(nil, types.TextOID, text)
+		require.NoError(t, err)
+		assert.Equal(t, text, string(out))
+	}
+}
+
+func TestSQLASCIIDatabaseHoldsAnyBytes(t *testing.T) {
+	dsn := pgtest.Database(t, "ENCODING 'SQL_ASCII' LOCALE 'C'")
+	database, _, _ := strings.Cut(dsn[strings.LastIndex(dsn, "dbname=")+len("dbname="):], " ")
+	s := openDatabase(t, strings.Trim(database, "'"), nil)
+	for _, encoding := range []string{"SQL_ASCII", "LATIN1"} {
+		s.exec(t, "SET client_encoding = "+encoding)
+		s.assertReads(t, `E'Ren\351'`, []byte("Ren\xe9"))
+		s.assertReads(t, `E'Ren\351'::name`, "Ren\xe9")
+		assert.Equal(t, "Ren\xe9", s.stored(t, "text", "Ren\xe9"))
+	}
+}
+
+func TestBackslashInsideACharacterIsNeverAnEscape(t *testing.T) {
+	for encoding, c := range map[string]struct{ point, risky, safe string }{
+		"SJIS": {"8868", "\x95\\", "\x82\xa0\xb1\\"}, "BIG5": {"529F", "\xa5\\", "\xa4\xa4\\"},
+		"GBK": {"4E57", "\x81\\", "\xd6\xd0\\"}, "GB18030": {"4E57", "\x81\\", "\x81\x30\x81\x30\\"},
+	} {
+		s := open(t)
+		stale := s.Unsettled()
+		s.exec(t, "SET client_encoding = "+encoding)
+		risky := `U&'\` + c.point + ` n'`
+		s.assertReads(t, risky, c.risky+" n")
+		param, err := s.encode("untyped", types.TextOID, c.risky+" n")
+		require.NoError(t, err)
+		var same bool
+		require.NoError(t, s.scan(t, "$1 = "+risky, types.Text, &same, param))
+		assert.True(t, same, encoding)
+
+		var list []string
+		param, err = s.encode("typed", types.TextArrayOID, []string{c.safe})
+		require.NoError(t, err)
+		require.NoError(t, s.scan(t, "$1::text[]", types.Text, &list, param))
+		assert.Equal(t, []string{c.safe}, list)
+
+		array := s.exec(t, "SELECT ARRAY["+risky+"]")[0]
+		_, _, _, asElement := s.Encode(nil, types.TextArrayOID, []string{c.risky})
+		_, _, _, asField := s.Encode(nil, types.RecordOID, types.Composite{c.risky})
+		_, _, forCopy := s.EncodeText(nil, types.TextOID, c.risky)
+		_, detached := types.Composite{c.risky}.Value()
+		for i, err := range []error{
+			asElement, asField, forCopy, detached,
+			s.Decode(array.oid, types.Text, array.data, &list),
+			stale.Decode(array.oid, types.Text, array.data, &list),
+			new(types.Array[string]).Scan(array.data),
+			s.scan(t, "ROW("+risky+")", types.Text, types.Composite{new(string)}),
+		} {
+			assert.ErrorContains(t, err, "client_encoding", "%s, case %d", encoding, i)
 		}
 	}
-	c := s.exec(t, "SELECT chr(233)")[0]
-	assert.ErrorContains(t, stale.Decode(c.oid, c.format, c.data, new(string)), "client_encoding")
-	s.assertReads(t, "'plain'", "plain")
-	for _, route := range routes {
-		_, err := s.encode(route, types.TextOID, "é")
-		assert.ErrorContains(t, err, "client_encoding")
-	}
-	assert.Equal(t, `\xc3a9`, s.stored(t, "bytea", "é"))
-	assert.ErrorContains(t, s.CheckText("SELECT 'é'"), "client_encoding")
-	require.NoError(t, s.CheckText("SELECT 'e'"))
-
-	s.exec(t, "SET client_encoding = SQL_ASCII")
-	s.assertReads(t, "chr(233)", "é")
 }
 
 func TestLatin1DatabaseConvertsTextButNotBytes(t *testing.T) {
@@ -105,19 +160,18 @@ func TestLatin1DatabaseConvertsTextButNotBytes(t *testing.T) {
 	assert.Equal(t, `\xc3a9`, s.stored(t, "bytea", "é"))
 }
 
-func TestRoundedFloatTextIsRefused(t *testing.T) {
+func TestFloatsAreReadAsTheServerPrintsThem(t *testing.T) {
 	s := open(t)
 	s.exec(t, "SET extra_float_digits = 0")
-	s.Settings = s.With("extra_float_digits", "0")
-	for _, expression := range []string{"pi()", "pi()::float4", "ARRAY[pi()]", "point(pi(), 0)", "ARRAY[point(pi(), 0)]"} {
-		for _, dest := range []any{new(any), new(string)} {
-			assert.ErrorContains(t, s.scan(t, expression, types.Text, dest), "extra_float_digits", expression)
-		}
-	}
-	assert.ErrorContains(t, s.scan(t, "ROW(pi())", types.Text, types.Composite{new(float64)}), "extra_float_digits")
-	var text string
-	require.NoError(t, s.scan(t, "pi()", types.Binary, &text))
-	assert.Equal(t, "3.141592653589793", text)
+	assert.Same(t, s.Settings, s.With("extra_float_digits", "0"))
+	s.assertReads(t, "1.5::float8", 1.5)
+	s.assertReads(t, "point(1.5, 0)", "(1.5,0)")
+	s.assertReads(t, "1.7976931348623157e308::float8", math.MaxFloat64)
+	s.exec(t, "SET extra_float_digits = -2")
+	s.assertReads(t, "'-3.4028235e38'::float4", float32(-math.MaxFloat32))
+	var pi float64
+	require.NoError(t, s.scan(t, "ROW(pi())", types.Text, types.Composite{&pi}))
+	assert.Equal(t, "3.14159265359", fmt.Sprint(pi))
 }
 
 type vector []float32

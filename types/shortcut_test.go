@@ -24,7 +24,7 @@ func eachEdgeValue(check func(s *Settings, oid OID, format Format, src []byte)) 
 	}
 	plain := NewSettings(nil)
 	for _, s := range []*Settings{
-		plain, plain.With("client_encoding", "LATIN1"), plain.With("extra_float_digits", "0"),
+		plain, plain.With("client_encoding", "LATIN1"),
 		plain.With("TimeZone", "Asia/Kolkata"), plain.With("TimeZone", "Nowhere/Known"),
 	} {
 		for _, oid := range []OID{

@@ -1,6 +1,7 @@
 package types
 
 import (
+	"bytes"
 	"database/sql/driver"
 	"math"
 	"time"
@@ -40,9 +41,9 @@ func infinityText(sign int) string {
 
 func parseInfinity(text []byte) (sign int) {
 	switch string(text) {
-	case "infinity":
+	case "infinity", "Infinity", "+infinity":
 		return 1
-	case "-infinity":
+	case "-infinity", "-Infinity":
 		return -1
 	}
 	return 0
@@ -66,12 +67,15 @@ func (s *Settings) decodeTimestamp(oid OID, format Format, src []byte) (Timestam
 		return s.readBinaryTimestamp(oid, src)
 	}
 	if !isDated(oid) {
-		if !isClock(oid) && isBuiltin(oid) {
+		if !isClock(oid) && !isString(oid) && !isJSON(oid) && isBuiltin(oid) {
 			return Timestamp{}, errMismatch
 		}
 		var err error
 		if src, err = s.text(oid, format, src); err != nil {
 			return Timestamp{}, err
+		}
+		if isJSON(oid) {
+			src = bytes.Trim(src, `"`)
 		}
 		if v, ok := parseClock(src); ok {
 			return Timestamp{Time: utcZone.at(v.instant(), v.offset)}, nil
@@ -81,6 +85,9 @@ func (s *Settings) decodeTimestamp(oid OID, format Format, src []byte) (Timestam
 	if !ok {
 		if sign := parseInfinity(src); sign != 0 {
 			return Timestamp{Infinity: sign}, nil
+		}
+		if isString(oid) || isJSON(oid) {
+			return Timestamp{}, errMismatch // DateStyle says nothing about stored text
 		}
 		var err error
 		if v, err = s.parseStyled(src, oid == TimestamptzOID); err != nil {

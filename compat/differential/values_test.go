@@ -148,12 +148,12 @@ func TestEveryKindOfArgumentIsStoredAsByLibPQ(t *testing.T) {
 			"", "é", `"a\\b"`, "\xff", "a\x00", []byte{}, []byte(nil), []byte{0, 255}, []byte(`"a\\b"`), namedBytes("1"), []namedByte{'1'},
 			json.RawMessage(`{"é": "\n"}`), sql.NullString{String: "1", Valid: true},
 		},
-		"int8 numeric float8 text bytea": {time.Second, -time.Nanosecond},
+		"int8 numeric float8 text bytea money": {time.Second, -time.Nanosecond},
 		"timestamptz timestamp date time timetz text": {
 			moment, moment.UTC(), &moment, time.Time{}, moment.AddDate(-2100, 0, 1), moment.AddDate(586600, 0, 1), sql.NullTime{Time: moment, Valid: true}, "2024-01-02 03:04:05",
 		},
 		"inet":                    {"10.0.0.1", []byte("::1")},
-		"int8[] numeric[] text[]": {[]int{1}, []int64(nil), []int32{}, [][]int{{1}, {2}}, [][]int{{1}, {2, 3}}, []string{"1"}, []*int{&seven, nil}, []float64{1.5}},
+		"int8[] numeric[] text[]": {[]int{1}, []int64(nil), []int32{}, [][]int{{1}, {2}}, [][]int{{1}, {2, 3}}, [][]int{{}, {}}, []string{"1"}, []*int{&seven, nil}, []float64{1.5}},
 	} {
 		for target := range strings.FieldsSeq(targets) {
 			query := "SELECT $1::" + target + "::text"
@@ -161,6 +161,31 @@ func TestEveryKindOfArgumentIsStoredAsByLibPQ(t *testing.T) {
 				agree(t, ours, read(theirs.QueryRow(query, arg)), query, arg)
 			}
 		}
+	}
+}
+
+func TestArrayValueCalledDirectlyIsLibPQs(t *testing.T) {
+	second := time.Second
+	for _, list := range []any{
+		[]time.Duration{time.Second, -1}, [][]*time.Duration{{&second, nil}},
+		[][][]byte{{[]byte(`a"\b`), {0, 255}, {}}}, []any{[]byte("0123456789abcdef"), time.Minute},
+	} {
+		want, err := libpq.Array(list).Value()
+		require.NoError(t, err)
+		got, err := pq.Array(list).Value()
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+}
+
+func TestRawUUIDIsStoredAsWithBinaryParameters(t *testing.T) {
+	theirs, _ := open(t, "binary_parameters=yes")
+	_, ours := open(t, "")
+	const query = "SELECT $1::uuid::text"
+	for _, raw := range []string{"0123456789abcdef", "\x00\xff23456789abcdef"} {
+		want := read(theirs.QueryRow(query, []byte(raw)))
+		require.NotEqual(t, refused, want)
+		agree(t, ours, want, query, []byte(raw))
 	}
 }
 
@@ -182,7 +207,6 @@ func TestValuesThatDifferOnPurpose(t *testing.T) {
 		{"text[]", [][]byte{[]byte("hi")}, "string {hi}"},
 		{"text", []string{"a"}, "string {a}"},
 		{"jsonb", []int{}, "string []"},
-		{"int8[]", [][]int{{}, {}}, refused},
 		{"inet", net.IPv4(10, 0, 0, 1), "string 10.0.0.1/32"},
 	} {
 		query := "SELECT $1::" + c.target + "::text"

@@ -2,7 +2,6 @@ package query
 
 import (
 	"database/sql/driver"
-	"errors"
 	"fmt"
 
 	"github.com/pqwire/pqwire/internal/session"
@@ -53,8 +52,5 @@ func (r *Record) DriverValue(i int) (driver.Value, error) {
 
 func (r *Record) columnError(i int, err error) error {
 	err = fmt.Errorf("column %d (%q): %w", i+1, r.Columns[i].Name, err)
-	if errors.Is(err, types.ErrMalformed) {
-		return r.Conn.session.BreakMalformed(err)
-	}
 	return session.MayHaveRun(err) // a Scanner's error may be about another connection
 }

@@ -73,7 +73,9 @@ func beyondDatabaseSQL(dest any) bool {
 		return t.Elem().Kind() != reflect.Uint8
 	case reflect.Struct:
 		return t != reflect.TypeFor[sql.Rows]() && !t.ConvertibleTo(reflect.TypeFor[time.Time]())
+	case reflect.Array:
+		return t.PkgPath() != "uuid"
 	default:
-		return t.Kind() == reflect.Map || t.Kind() == reflect.Array
+		return t.Kind() == reflect.Map
 	}
 }

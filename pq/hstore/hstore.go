@@ -37,6 +37,9 @@ func (h *Hstore) Scan(value any) error {
 	default:
 		return fmt.Errorf("hstore: a %T is not an hstore", value)
 	}
+	if err := literal.Unknown.Check(text, `\`); err != nil {
+		return fmt.Errorf("hstore: %w", err)
+	}
 	pairs := map[string]sql.NullString{}
 	for text = skipSpace(text); len(text) > 0; {
 		key, rest, keyOK := cutItem(text)
@@ -80,6 +83,9 @@ func (h Hstore) Value() (driver.Value, error) {
 			item = `"` + escaper.Replace(v.String) + `"`
 		}
 		text = fmt.Appendf(text, `"%s"=>%s`, escaper.Replace(key), item)
+	}
+	if err := literal.Unknown.Check(text, `\`); err != nil {
+		return nil, fmt.Errorf("hstore: %w", err)
 	}
 	return text, nil
 }
