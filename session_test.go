@@ -22,7 +22,8 @@ func TestOpenRefusesAMistakeAtOnce(t *testing.T) {
 }
 
 func TestLookupTakesOneRoundTrip(t *testing.T) {
-	for _, mode := range []string{"auto", "oneshot", "named"} {
+	// Mode auto asks once whether there is a pooler.
+	for mode, want := range map[string]int{"auto": 6, "oneshot": 5, "named": 5} {
 		proxy := netfault.Start(t, pgtest.Server(t).Addr)
 		db := open(t, proxy.DSN(pgtest.DSN(t))+" statement_mode="+mode)
 		require.NoError(t, db.Ping())
@@ -30,7 +31,7 @@ func TestLookupTakesOneRoundTrip(t *testing.T) {
 		for range 5 {
 			assert.Equal(t, "int4", value[string](t, db, "SELECT typname FROM pg_type WHERE oid = $1", 23))
 		}
-		assert.Equal(t, 5, proxy.Stats().RoundTrips, mode)
+		assert.Equal(t, want, proxy.Stats().RoundTrips, mode)
 	}
 }
 

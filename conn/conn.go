@@ -19,12 +19,12 @@ func (c *Conn) inner() *query.Conn { return (*query.Conn)(c) }
 // wait for the server. A statement that is still running is cancelled and its
 // call fails. Closing twice does nothing.
 func (c *Conn) Close() error {
-	c.inner().Session().Close()
+	c.inner().Close()
 	return nil
 }
 
 // IsClosed reports whether the session has ended, by Close or by an error.
-func (c *Conn) IsClosed() bool { return c.inner().Session().Err() != nil }
+func (c *Conn) IsClosed() bool { return c.inner().Closed() }
 
 // Ping checks with one round trip that the server answers.
 func (c *Conn) Ping(ctx context.Context) error { return c.inner().Ping(ctx) }
@@ -32,7 +32,7 @@ func (c *Conn) Ping(ctx context.Context) error { return c.inner().Ping(ctx) }
 // Cancel stops the call that is running on c, as if its context had been
 // cancelled, and waits until it has stopped or ctx ends. It is meant for another
 // goroutine. It does nothing to an idle connection and never hits a later call.
-func (c *Conn) Cancel(ctx context.Context) error { return c.inner().Session().Cancel(ctx) }
+func (c *Conn) Cancel(ctx context.Context) error { return c.inner().Cancel(ctx) }
 
 // PID is the process id that the server gave at startup. A pooler makes one up.
 func (c *Conn) PID() uint32 { return c.inner().Session().PID() }

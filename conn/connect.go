@@ -14,6 +14,7 @@ import (
 	"github.com/pqwire/pqwire/internal/connect/transport"
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
 )
@@ -62,7 +63,7 @@ func (d *dialing) connect(ctx context.Context) (*Conn, error) {
 				}
 				return err
 			}
-			if err = checkSessionAttrs(ctx, c, want); err != nil {
+			if err = c.inner().CheckTarget(ctx, string(want)); err != nil {
 				_ = c.Close()
 				return tryNext{err: err, wholeHost: true}
 			}
@@ -203,7 +204,7 @@ func (d *dialing) open(ctx context.Context, host Host, addr transport.Address) (
 
 		Notifications: s.notifications,
 	}
-	origin := session.Origin{
+	origin := query.Origin{
 		Host:               cmp.Or(host.Name, host.entry().Addr),
 		Port:               host.Port,
 		User:               c.User,
@@ -212,32 +213,35 @@ func (d *dialing) open(ctx context.Context, host Host, addr transport.Address) (
 		Replication:        c.replicates(),
 		TargetSessionAttrs: string(c.TargetSessionAttrs),
 	}
-	return (*Conn)(query.New(established, d.sessionOptions(), origin, c.Tracer)), nil
+	return (*Conn)(query.New(established, d.options(), origin)), nil
 }
 
 var errOAuthDiscovered = errors.New("the server named its OAuth issuer")
 
-func (d *dialing) sessionOptions() session.Options {
+func (d *dialing) options() query.Options {
 	c := &d.config
-	mode := session.ModeAuto
+	mode := stmt.Auto
 	switch c.StatementMode {
 	case StatementOneShot:
-		mode = session.ModeOneShot
+		mode = stmt.OneShot
 	case StatementNamed:
-		mode = session.ModeNamed
+		mode = stmt.Named
 	}
-	return session.Options{
+	return query.Options{
+		Session: session.Options{
+			CancelGracePeriod: c.CancelGracePeriod,
+			MaxMessageSize:    c.MaxMessageSize,
+			SpoolMemory:       c.SpoolMemory,
+			SpoolLimit:        c.SpoolLimit,
+			OnNotice:          c.OnNotice,
+			OnNotification:    c.OnNotification,
+			Tracer:            d.tracer,
+		},
 		StatementMode:      mode,
 		StatementCacheSize: c.StatementCacheSize,
-		CancelGracePeriod:  c.CancelGracePeriod,
-		MaxMessageSize:     c.MaxMessageSize,
-		SpoolMemory:        c.SpoolMemory,
-		SpoolLimit:         c.SpoolLimit,
 		DisableFastpath:    c.DisableFastpath,
-		OnNotice:           c.OnNotice,
-		OnNotification:     c.OnNotification,
 		Types:              c.Types,
-		Tracer:             d.tracer,
+		Tracer:             c.Tracer,
 	}
 }
 

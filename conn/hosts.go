@@ -129,39 +129,3 @@ func ended(ctx context.Context) bool {
 func shuffle[T any](list []T) {
 	rand.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
 }
-
-// checkSessionAttrs returns an error unless c is the kind of session wanted.
-func checkSessionAttrs(ctx context.Context, c *Conn, want SessionAttrs) error {
-	// PostgreSQL 14 and later report both settings; 13 has to be asked.
-	standby, readOnly := c.Parameter("in_hot_standby"), c.Parameter("default_transaction_read_only")
-	var err error
-	problem := ""
-	switch want {
-	case SessionReadWrite, SessionReadOnly:
-		if standby == "" || readOnly == "" {
-			err = c.QueryRow(ctx, "SHOW transaction_read_only").Scan(&readOnly)
-		}
-		if is := standby == "on" || readOnly == "on"; is && want == SessionReadWrite {
-			problem = "the session is read-only"
-		} else if !is && want == SessionReadOnly {
-			problem = "the session is not read-only"
-		}
-	case SessionPrimary, SessionStandby:
-		is := standby == "on"
-		if standby == "" {
-			err = c.QueryRow(ctx, "SELECT pg_catalog.pg_is_in_recovery()").Scan(&is)
-		}
-		if is && want == SessionPrimary {
-			problem = "the server is a standby"
-		} else if !is && want == SessionStandby {
-			problem = "the server is not a standby"
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("checking target_session_attrs=%s: %w", want, err)
-	}
-	if problem != "" {
-		return fmt.Errorf("target_session_attrs=%s: %s", want, problem)
-	}
-	return nil
-}

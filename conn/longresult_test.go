@@ -15,7 +15,7 @@ import (
 	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
-// The result is long enough for internal/pace to gather it, and so may leave the
+// The result is long enough for internal/socket/pace to gather it, and so may leave the
 // socket's low-water mark raised. Whether it does is up to the scheduler.
 const (
 	longRows   = 300_000

@@ -2,6 +2,7 @@ package conn_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -21,15 +22,15 @@ func preparedCount(t *testing.T, c *conn.Conn, like string) int {
 
 func TestEachModeSendsItsMessagesInOneRoundTrip(t *testing.T) {
 	for mode, want := range map[string][]string{
-		"oneshot": {"PBEPBDES", "PBDES", "PBDES"},
-		"named":   {"PBEPBDES", "PDBES", "BES"},
-		"auto":    {"PBEPBEPBDES", "PDBES", "BES"},
+		"oneshot": {"PBDES", "PBDES", "PBDES"},
+		"named":   {"PBDES", "PDBES", "BES"},
+		"auto":    {"PBDES", "QPDBES", "BES"}, // the Query asks whether there is a pooler
 	} {
 		c, proxy := openWatched(t, pgtest.DSN(t)+" statement_mode="+mode)
 		for i := range want {
 			messages, roundTrips := sent(proxy, func() { assert.Equal(t, i, value[int](t, c, "SELECT $1::int", i)) })
 			assert.Equal(t, want[i], messages, "%s, run %d", mode, i+1)
-			assert.Equal(t, 1, roundTrips)
+			assert.Equal(t, 1+strings.Count(want[i], "Q"), roundTrips)
 		}
 	}
 }
@@ -39,7 +40,7 @@ func TestTypeDependentArgumentIsDescribedOnce(t *testing.T) {
 	requireUsable(t, c)
 	query := func() { assert.Equal(t, "00:00:01", value[string](t, c, "SELECT $1::interval::text", time.Second)) }
 	messages, roundTrips := sent(proxy, query)
-	assert.Equal(t, "PDHPDBES", messages, "no Sync in between, or a pooler could switch backends")
+	assert.Equal(t, "PDSPDBES", messages, "no Flush, which some poolers drop")
 	assert.Equal(t, 2, roundTrips)
 	_, roundTrips = sent(proxy, query)
 	assert.Equal(t, 1, roundTrips)

@@ -18,5 +18,5 @@ type Notification = protocol.NotificationResponse
 // for it, unless [Config.OnNotification] takes them. The end of ctx ends only
 // the wait.
 func (c *Conn) WaitForNotification(ctx context.Context) (*Notification, error) {
-	return c.inner().Session().WaitForNotification(ctx)
+	return c.inner().WaitForNotification(ctx)
 }

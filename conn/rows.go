@@ -28,24 +28,12 @@ func (r *Rows) NextResultSet() bool { return r.inner().NextResultSet() }
 
 // Scan stores each column of the current row in the destination at its position,
 // exactly or not at all. A nil destination skips its column.
-func (r *Rows) Scan(dest ...any) error {
-	record, err := r.inner().Record()
-	if err != nil {
-		return err
-	}
-	return record.Scan(dest)
-}
+func (r *Rows) Scan(dest ...any) error { return r.inner().Cursor().Scan(dest) }
 
 // RawValues returns the current row as the server sent it, with nil for NULL.
 // The bytes are valid until the next call of Next, NextResultSet or Close. Their
 // format, which Columns gives, can differ from one run of a statement to the next.
-func (r *Rows) RawValues() [][]byte {
-	record, err := r.inner().Record()
-	if err != nil {
-		return nil
-	}
-	return record.Values
-}
+func (r *Rows) RawValues() [][]byte { return r.inner().Cursor().RawValues() }
 
 // Columns describes the current result set.
 func (r *Rows) Columns() []Column { return slices.Clone(r.inner().Columns()) }

@@ -44,7 +44,8 @@ type TxOptions struct {
 type Tx query.Tx
 
 // Begin opens a transaction with the session's defaults. ctx governs only this
-// call. In statement mode auto, BEGIN travels with the first statement.
+// call. In statement mode auto and with no pooler, BEGIN travels with the first
+// statement.
 func (c *Conn) Begin(ctx context.Context) (*Tx, error) { return c.BeginTx(ctx, TxOptions{}) }
 
 // BeginTx is Begin with options.
@@ -60,6 +61,8 @@ func (c *Conn) BeginTx(ctx context.Context, options TxOptions) (*Tx, error) {
 func (tx *Tx) inner() *query.Tx { return (*query.Tx)(tx) }
 
 // Conn returns the transaction's connection, for COPY, large objects and the like.
+// That of a pool's transaction lasts only until Commit or Rollback: after that its
+// calls return [ErrTxDone].
 func (tx *Tx) Conn() *Conn { return (*Conn)(tx.inner().Conn()) }
 
 // Begin sets a savepoint. The Commit of the Tx that it returns releases the
@@ -73,33 +76,30 @@ func (tx *Tx) Begin(ctx context.Context) (*Tx, error) {
 // rolled back, unless that error is [ErrOutcomeUnknown] or [ErrBusy].
 func (tx *Tx) Commit(ctx context.Context) error { return tx.inner().Commit(ctx) }
 
-// Rollback undoes the transaction, and ends any rows still open in it. It works
-// even if ctx has ended, within the grace period. After Commit it does nothing
-// and returns [ErrTxDone], so it can be deferred.
+// Rollback undoes the transaction. It ends any rows still open in it, and cancels
+// a statement that another goroutine is running. It works even if ctx has ended,
+// within the grace period. After Commit it does nothing and returns [ErrTxDone],
+// so it can be deferred.
 func (tx *Tx) Rollback(ctx context.Context) error { return tx.inner().Rollback(ctx) }
 
 // Exec is [Conn.Exec], but fails once the transaction has ended.
 func (tx *Tx) Exec(ctx context.Context, sql string, args ...any) (CommandTag, error) {
-	if err := tx.inner().Err(); err != nil {
-		return "", err
-	}
-	return tx.Conn().Exec(ctx, sql, args...)
+	return tx.Conn().exec(ctx, query.Request{SQL: sql, Tx: tx.inner()}, args)
 }
 
 // Query is [Conn.Query], but fails once the transaction has ended.
 func (tx *Tx) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
-	if err := tx.inner().Err(); err != nil {
-		return nil, err
-	}
-	return tx.Conn().Query(ctx, sql, args...)
+	return tx.Conn().query(ctx, query.Request{SQL: sql, Tx: tx.inner()}, args)
 }
 
 // QueryRow is [Conn.QueryRow], but fails once the transaction has ended.
 func (tx *Tx) QueryRow(ctx context.Context, sql string, args ...any) *Row {
-	if err := tx.inner().Err(); err != nil {
-		var row query.Row
-		row.Fail(err)
-		return (*Row)(&row)
-	}
-	return tx.Conn().QueryRow(ctx, sql, args...)
+	var row Row // small enough to inline, so that row stays on the caller's stack
+	tx.queryRow(ctx, &row, sql, args)
+	return &row
+}
+
+//go:noinline
+func (tx *Tx) queryRow(ctx context.Context, row *Row, sql string, args []any) {
+	tx.inner().Conn().QueryRow(ctx, (*query.Row)(row), query.Request{SQL: sql, Tx: tx.inner()}, args)
 }

@@ -110,6 +110,7 @@ func TestRollbackEndsOpenRows(t *testing.T) {
 func TestBeginTravelsWithTheFirstStatement(t *testing.T) {
 	c, proxy := openWatched(t, pgtest.Schema(t))
 	run(t, c, "CREATE TABLE t (n int)")
+	require.NoError(t, begin(t, c).Commit(t.Context())) // which asks whether there is a pooler
 	_, roundTrips := sent(proxy, func() {
 		require.NoError(t, begin(t, c).Commit(t.Context()))
 		tx := begin(t, c)

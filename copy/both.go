@@ -43,13 +43,13 @@ type Stream struct {
 // be sent once ctx has ended, so it must outlive a call of [Stream.Shutdown].
 func Both(ctx context.Context, c *conn.Conn, command string) (*Stream, error) {
 	span := trace(ctx, c, command)
-	x, err := borrow(ctx, c, command, both)
+	x, st, err := borrow(ctx, c, command, both)
 	if err != nil {
 		return nil, span.End("", err)
 	}
 	x.CannotCommit()
-	if err := startSimple(x, command, both); err != nil {
-		return nil, span.End("", end(c, x, command, err))
+	if err := start(c, x, st, both); err != nil {
+		return nil, span.End("", err)
 	}
 	x.Suspend()
 	return &Stream{c: c, x: x, command: command, span: span, receiving: make(chan struct{}, 1)}, nil
@@ -110,21 +110,13 @@ func (s *Stream) ReceiveContext(ctx context.Context) ([]byte, error) {
 }
 
 // Send writes one message, such as a standby status update.
-func (s *Stream) Send(message []byte) error {
-	return s.send(func() error { return s.x.CopyData(message) })
-}
+func (s *Stream) Send(message []byte) error { return s.send(&protocol.CopyData{Data: message}, false) }
 
 // CloseSend ends the client's half. The server then ends its own, and Receive
 // yields what was still on the way.
-func (s *Stream) CloseSend() error {
-	return s.send(func() error {
-		s.x.CopyDone()
-		s.sendClosed = true
-		return nil
-	})
-}
+func (s *Stream) CloseSend() error { return s.send(&protocol.CopyDone{}, true) }
 
-func (s *Stream) send(stage func() error) error {
+func (s *Stream) send(m protocol.Message, last bool) error {
 	s.sendMu.Lock()
 	defer s.sendMu.Unlock()
 	if s.sendClosed {
@@ -133,11 +125,10 @@ func (s *Stream) send(stage func() error) error {
 	s.enter()
 	defer s.leave()
 	if !s.x.Released() { // or else the flush says what happened
-		if err := stage(); err != nil {
-			return err
-		}
+		s.x.Append(m)
+		s.sendClosed = last
 	}
-	return s.x.FlushDuplex()
+	return s.x.FlushDuplex(nil)
 }
 
 // Shutdown sends a last message, unless that is nil, and closes the Stream. The

@@ -29,12 +29,12 @@ func From(ctx context.Context, c *conn.Conn, sql string, r io.Reader, options ..
 }
 
 func from(ctx context.Context, c *conn.Conn, sql string, r io.Reader, s settings) (rows int64, err error) {
-	x, err := borrow(ctx, c, sql, in)
+	x, st, err := borrow(ctx, c, sql, in)
 	if err != nil {
 		return 0, err
 	}
-	if err := startSimple(x, sql, in); err != nil {
-		return 0, end(c, x, sql, err)
+	if err := start(c, x, st, in); err != nil {
+		return 0, err
 	}
 	u := &upload{transfer: transfer{x: x}, r: r, progress: s.progress, buffer: make([]byte, copyin.ChunkSize)}
 	err = u.run(ctx, u.stream, u.send, func(err error) error {
@@ -112,7 +112,7 @@ func (u *upload) stream() error {
 
 func (u *upload) stage() {
 	if u.sent < u.filled {
-		_ = u.x.CopyData(u.buffer[u.sent:u.filled]) // far below any limit
+		u.x.Append(&protocol.CopyData{Data: u.buffer[u.sent:u.filled]})
 		u.bytes += int64(u.filled - u.sent)
 		u.sent = u.filled
 	}
@@ -130,7 +130,7 @@ func (u *upload) send() error {
 
 func (u *upload) complete() (rows int64, err error) {
 	u.stage()
-	u.x.CopyDone()
+	u.x.Append(&protocol.CopyDone{})
 	if err := u.x.Flush(); err != nil {
 		return 0, err
 	}

@@ -26,44 +26,49 @@ func To(ctx context.Context, c *conn.Conn, sql string, w io.Writer, options ...O
 }
 
 func to(ctx context.Context, c *conn.Conn, sql string, w io.Writer, s settings) (rows int64, err error) {
-	x, err := borrow(ctx, c, sql, out)
+	x, st, err := borrow(ctx, c, sql, out)
 	if err != nil {
 		return 0, err
 	}
-	if err := startOut(c, x, sql); err != nil {
-		return 0, end(c, x, sql, err)
+	// The server would commit a query's changes as soon as it has sent the last row.
+	// A transaction block holds them back until w has them all.
+	inner := (*query.Conn)(c)
+	_, ofTable := sqltext.ReadCopy(sql, backslashEscapes(c))
+	var tx *query.Tx
+	if !ofTable && inner.Status() == session.StatusIdle {
+		tx, err = inner.BeginOn(x, "BEGIN", false)
+		defer tx.Rollback(ctx) // fails only if the session is closed, which rolls back too
+		if err != nil {
+			return 0, session.NotRun(x.Close(err))
+		}
 	}
+	if inner.Status() != session.StatusIdle {
+		x.CannotCommit()
+	}
+	if err := start(c, x, st, out); err != nil {
+		return 0, err
+	}
+	x.SetUnfinished(!ofTable && tx == nil)
 	d := &download{transfer: transfer{x: x}, w: w, progress: s.progress, buffer: make([]byte, 0, copyin.ChunkSize)}
 	err = d.run(ctx, d.stream, func() error { return nil }, func(err error) error {
 		if err == nil {
 			rows, err = receiveCount(x)
 		}
-		if err == nil && !x.Released() && x.InGroup() {
-			x.Sync()
-			err = x.Flush()
+		if err == nil {
+			x.SetUnfinished(false)
 		}
 		if d.writeFailed {
 			return x.Abort(err)
 		}
 		return end(c, x, sql, err)
 	})
+	if err == nil && tx != nil {
+		err = session.MayHaveRun(tx.Commit(ctx))
+	}
 	if err != nil {
 		return 0, err
 	}
 	return rows, nil
-}
-
-// startOut holds back the Sync that commits, unless the statement only reads a
-// table or the server speaks no extended protocol.
-func startOut(c *conn.Conn, x *session.Exchange, sql string) error {
-	if _, isTable := sqltext.ReadCopy(sql, backslashEscapes(c)); isTable || (*query.Conn)(c).Origin().Replication {
-		return startSimple(x, sql, out)
-	}
-	if err := execute(x, sql); err != nil {
-		return err
-	}
-	x.RequestFlush()
-	return awaitStart(x, out)
 }
 
 // A download gathers rows for its writer, but never holds any while it waits.

@@ -1,176 +1,101 @@
 package pgcopy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/literal"
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
-
-var errNoRow = errors.New("there is no current row: call Next first, and Scan only while it returns true")
 
 // A Reader streams the rows of a query through COPY, as Go values. It reads
 // binary if every column's type has a binary codec, and text otherwise; the
 // values are the same. As with [conn.Rows], other statements may run while it
 // is open.
-type Reader struct {
-	c    *conn.Conn
-	x    *session.Exchange // suspended between calls; nil once closed
-	sql  string
-	span query.Span
+type Reader struct{ rows query.Rows }
 
-	record  query.Record
-	split   splitter
-	current bool // record holds a row
-	err     error
-}
-
-// NewReader runs sql, which takes no arguments. ctx governs the Reader until
+// NewReader runs query, which takes no arguments. ctx governs the Reader until
 // it is closed.
-func NewReader(ctx context.Context, c *conn.Conn, sql string) (*Reader, error) {
-	span := trace(ctx, c, sql)
-	x, err := (*query.Conn)(c).Exchange(ctx)
-	if err != nil {
-		return nil, span.End("", err)
+func NewReader(ctx context.Context, c *conn.Conn, query string) (*Reader, error) {
+	r := new(Reader)
+	if err := r.open(ctx, c, query); err != nil {
+		return nil, err
 	}
-	r := &Reader{c: c, x: x, sql: sql, span: span}
-	if err := r.start(sql); err != nil {
-		r.close(err)
-		return nil, r.err
-	}
-	x.Suspend()
 	return r, nil
 }
 
-func (r *Reader) start(sql string) error {
-	e, x := (*query.Conn)(r.c), r.x
-	info := sqltext.Analyze(sql, x.History().BackslashEscapes)
-	if info.Statements != 1 || info.Kind != sqltext.Plannable {
+func (r *Reader) open(ctx context.Context, c *conn.Conn, sql string) error {
+	inner := (*query.Conn)(c)
+	st := inner.Statements().New(sqltext.TrimEnd(sql, backslashEscapes(c)))
+	if st.Info.Statements != 1 || st.Info.Kind != sqltext.Plannable {
 		return session.NotRun(errors.New("pgcopy.NewReader needs one query, such as a SELECT, and wraps it in COPY itself"))
 	}
-	if err := e.Session().Settings().CheckText(sql); err != nil {
-		return session.NotRun(err)
+	if inner.Origin().Replication { // a walsender describes nothing without running it
+		return inner.Query(ctx, &r.rows, query.Request{SQL: sql}, nil)
 	}
-	if err := e.LearnFloatDigits(x); err != nil {
-		return err
-	}
-	columns, err := describe(x, sql)
+	span := trace(ctx, c, sql)
+	x, err := inner.Borrow(ctx)
 	if err != nil {
-		return err
+		return span.End("", err)
 	}
-	settings := e.Sending(&info)
-	statement := Statement{Query: sql}
-	r.split.binary = !slices.ContainsFunc(columns, func(c protocol.Column) bool { return !settings.HasBinary(c.TypeOID) })
-	if r.split.binary {
-		statement.Format = Binary
-		for i := range columns {
-			columns[i].Format = types.Binary
-		}
+	var result query.Result
+	columns, split, err := startRows(inner, inner.Queue(x), st, &result)
+	if err != nil {
+		return span.End("", end(c, x, sql, err))
 	}
-	r.record = query.Record{Conn: e, Settings: settings, Columns: columns, Values: make([][]byte, len(columns))}
-	r.sql = statement.ToStdout()
-	if err := execute(x, r.sql); err != nil {
-		return err
-	}
-	x.Sync()
-	return awaitStart(x, out)
+	return r.rows.OpenCopy(&result, span, columns, split.row)
 }
 
-// describe sends no Sync, so that the locks it takes keep the answer true.
-func describe(x *session.Exchange, sql string) ([]protocol.Column, error) {
-	if err := x.Parse(&protocol.Parse{SQL: sql}); err != nil {
-		return nil, session.NotRun(err)
+// startRows starts the COPY of a query, in binary if its columns allow that.
+func startRows(c *query.Conn, q *query.Queue, st *stmt.Statement, result *query.Result) ([]protocol.Column, *splitter, error) {
+	if err := q.DescribeNow(query.KindDescribe, st, result); err != nil {
+		return nil, nil, err
 	}
-	_ = x.Describe(protocol.KindStatement, "")
-	x.RequestFlush()
-	if err := x.Flush(); err != nil {
-		return nil, err
+	settings, statement := c.State().Settings(), Statement{Query: st.SQL}
+	split := &splitter{binary: !slices.ContainsFunc(result.Columns, func(c protocol.Column) bool { return !settings.HasBinary(c.TypeOID) })}
+	split.charset = literal.CharsetOf(c.Session().Parameter("client_encoding"))
+	if split.binary {
+		statement.Format = Binary
 	}
-	var description protocol.RowDescription
-	for x.Owed() {
-		typ, body, err := x.Receive()
-		if err != nil {
-			return nil, err
-		}
-		if typ == protocol.TypeRowDescription {
-			if err := description.Decode(body); err != nil {
-				return nil, x.Malformed(err)
-			}
-		}
+	// Another session may have altered a table meanwhile. So the query is described
+	// again in the COPY's own sync group, where locks keep the answer true.
+	if err := cmp.Or(q.Describe(query.KindDescribe, st), q.Run(c.Statements().New(statement.ToStdout()), nil)); err != nil {
+		return nil, nil, session.NotRun(err)
 	}
-	return description.Columns, nil
+	if err := q.RoundTrip(result); err != nil || result.Err != nil {
+		return nil, nil, cmp.Or(err, result.Err)
+	}
+	columns := slices.Clone(result.Columns)
+	for i := 0; i < len(columns) && split.binary; i++ {
+		columns[i].Format = types.Binary
+	}
+	q.Finish(result)
+	q.Next(result)
+	return columns, split, out.check(result)
 }
 
 // Columns describes the rows.
-func (r *Reader) Columns() []conn.Column { return slices.Clone(r.record.Columns) }
+func (r *Reader) Columns() []conn.Column { return slices.Clone(r.rows.Columns()) }
 
 // Next moves to the next row. It returns false at the end or on an error, which
 // Err tells apart, and the Reader is then closed.
-func (r *Reader) Next() bool {
-	r.current = false
-	if r.x == nil {
-		return false
-	}
-	r.x.Resume()
-	err := r.x.Err()
-	for err == nil {
-		var typ byte
-		var body []byte
-		if typ, body, err = r.x.Receive(); typ != protocol.TypeCopyData {
-			break
-		}
-		if r.current, err = r.split.row(r.record.Values, body); err != nil {
-			err = r.x.Malformed(err)
-		} else if r.current {
-			r.x.Suspend()
-			return true
-		}
-	}
-	r.close(err)
-	return false
-}
-
-func (r *Reader) close(err error) {
-	var tag query.CommandTag
-	for err == nil && r.x.Owed() {
-		var typ byte
-		var body []byte
-		if typ, body, err = r.x.Receive(); typ == protocol.TypeCommandComplete {
-			tag = query.TagOf(body)
-		}
-	}
-	r.err = r.span.End(tag, end(r.c, r.x, r.sql, err))
-	r.x, r.current = nil, false
-}
+func (r *Reader) Next() bool { return r.rows.Next() }
 
 // Scan stores each column of the current row in the destination at its
 // position, as [conn.Rows.Scan] does.
-func (r *Reader) Scan(dest ...any) error {
-	switch {
-	case r.current:
-		return r.record.Scan(dest)
-	case r.err != nil:
-		return r.err
-	default:
-		return errNoRow
-	}
-}
+func (r *Reader) Scan(dest ...any) error { return r.rows.Cursor().Scan(dest) }
 
 // Err returns the error that ended the rows, if one did.
-func (r *Reader) Err() error { return r.err }
+func (r *Reader) Err() error { return r.rows.Err() }
 
 // Close reads and drops the remaining rows, so that the statement completes, and
 // returns what Err then does. To stop a long result early, end its context.
-func (r *Reader) Close() error {
-	if r.x != nil {
-		r.x.Resume()
-		r.close(nil)
-	}
-	return r.err
-}
+func (r *Reader) Close() error { return r.rows.Close() }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pqwire/pqwire/internal/copyin"
+	"github.com/pqwire/pqwire/internal/literal"
 )
 
 var errBadRow = errors.New("a COPY row does not have the fields that were described")
@@ -15,6 +16,7 @@ var errBadRow = errors.New("a COPY row does not have the fields that were descri
 type splitter struct {
 	binary    bool
 	sawHeader bool
+	charset   literal.Charset
 	unescaped []byte
 }
 
@@ -101,7 +103,11 @@ func (s *splitter) unescape(field []byte) []byte {
 	start := len(s.unescaped)
 	for i := 0; i < len(field); i++ {
 		b := field[i]
-		if b == '\\' && i+1 < len(field) {
+		if s.charset.Leads(b) && i+1 < len(field) { // the server escapes no part of a character
+			s.unescaped = append(s.unescaped, b)
+			i++
+			b = field[i]
+		} else if b == '\\' && i+1 < len(field) {
 			i++
 			if b = field[i]; controls[b] != 0 {
 				b = controls[b]

@@ -1,6 +1,7 @@
 package pgcopy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,17 +11,18 @@ import (
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
-	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/tracing"
 )
 
-// A direction is the message that starts a COPY.
-type direction byte
+// A direction is the way in which a COPY's data goes. Its value is what the query
+// layer reports when such a COPY starts.
+type direction struct{ started error }
 
-const (
-	in   direction = protocol.TypeCopyInResponse
-	out  direction = protocol.TypeCopyOutResponse
-	both direction = protocol.TypeCopyBothResponse
+var (
+	in   = direction{query.ErrCopyIn}
+	out  = direction{query.ErrCopyOut}
+	both = direction{query.ErrCopyBoth}
 )
 
 // admit refuses a statement of the wrong kind, which would otherwise run.
@@ -56,54 +58,41 @@ func traced(ctx context.Context, c *conn.Conn, sql string, stream func() (int64,
 }
 
 // borrow returns an exchange in which sql may be sent.
-func borrow(ctx context.Context, c *conn.Conn, sql string, d direction) (*session.Exchange, error) {
-	e := (*query.Conn)(c)
-	x, err := e.Exchange(ctx)
+func borrow(ctx context.Context, c *conn.Conn, sql string, d direction) (*session.Exchange, *stmt.Statement, error) {
+	x, err := (*query.Conn)(c).Borrow(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	info := sqltext.Analyze(sql, x.History().BackslashEscapes)
-	if err = d.admit(&info); err == nil {
-		err = e.Session().Settings().CheckText(sql)
+	st := (*query.Conn)(c).Statements().New(sql)
+	if err := d.admit(&st.Info); err != nil {
+		return nil, nil, x.Close(session.NotRun(err))
+	}
+	return x, st, nil
+}
+
+// start sends st as a simple query and waits for its COPY to start. After an error
+// the exchange is closed.
+func start(c *conn.Conn, x *session.Exchange, st *stmt.Statement, d direction) error {
+	var r query.Result
+	err := (*query.Conn)(c).StartSimple(x, &r, st)
+	if err == nil {
+		err = d.check(&r)
 	}
 	if err != nil {
-		return nil, x.Close(session.NotRun(err))
+		return end(c, x, st.SQL, err)
 	}
-	e.Sending(&info)
-	return x, nil
+	return nil
 }
 
-// startSimple sends sql as a simple query and waits for its COPY to start.
-func startSimple(x *session.Exchange, sql string, d direction) error {
-	if err := x.Query(sql); err != nil {
-		return session.NotRun(err)
+// check returns nil if r has started a COPY in this direction.
+func (d direction) check(r *query.Result) error {
+	switch (direction{r.Err}) {
+	case d:
+		return nil
+	case in, out, both:
+		return fmt.Errorf("the statement started a COPY of another direction: %w", r.Err)
 	}
-	return awaitStart(x, d)
-}
-
-// execute appends sql as the unnamed statement, without a Sync.
-func execute(x *session.Exchange, sql string) error {
-	if err := x.Parse(&protocol.Parse{SQL: sql}); err != nil {
-		return session.NotRun(err)
-	}
-	_ = x.Bind(&protocol.Bind{})
-	return x.Execute("", 0)
-}
-
-func awaitStart(x *session.Exchange, d direction) error {
-	if err := x.Flush(); err != nil {
-		return err
-	}
-	for x.Owed() {
-		typ, _, err := x.Receive()
-		switch got := direction(typ); {
-		case err != nil, got == d:
-			return err
-		case got == in, got == out, got == both:
-			return fmt.Errorf("the statement started a COPY of another direction (message %q)", typ)
-		}
-	}
-	return errors.New("the statement ended without starting a COPY")
+	return cmp.Or(r.Err, errors.New("the statement ended without starting a COPY"))
 }
 
 // end gives the connection back. After an error of the client's own, the server
@@ -115,4 +104,4 @@ func end(c *conn.Conn, x *session.Exchange, sql string, err error) error {
 	return (*query.Conn)(c).Annotate(x.Close(err), sql)
 }
 
-func backslashEscapes(c *conn.Conn) bool { return c.Parameter("standard_conforming_strings") == "off" }
+func backslashEscapes(c *conn.Conn) bool { return (*query.Conn)(c).State().BackslashEscapes() }

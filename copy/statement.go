@@ -89,7 +89,14 @@ func (s *Statement) sql(direction string) string {
 	return sql
 }
 
-func trimQuery(query string) string { return strings.TrimRight(query, "; \t\r\n") }
+// trimQuery drops the semicolon that ends a query, and any comment behind that.
+func trimQuery(query string) string {
+	// Where a string ends can depend on standard_conforming_strings, which is not known here.
+	if trimmed := sqltext.TrimEnd(query, false); trimmed == sqltext.TrimEnd(query, true) && strings.Contains(query[len(trimmed):], ";") {
+		return trimmed
+	}
+	return strings.TrimRight(query, "; \t\r\n")
+}
 
 func (s *Statement) options() (options []string) {
 	add := func(set bool, option string) {

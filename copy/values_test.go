@@ -222,6 +222,11 @@ func TestReaderReadsRoundedFloats(t *testing.T) {
 	assert.Equal(t, "0.333333333333333", third)
 }
 
+func TestReaderKeepsABackslashInsideACharacter(t *testing.T) {
+	c := open(t, pgtest.DSN(t)+" client_encoding=SJIS")
+	assert.Equal(t, [][]any{{"\x95\\n\n\\", nil}}, readAll(t, c, `select U&'\8868n\000A\\', null::point`))
+}
+
 func TestReaderFeedsAWriterOnTheSameConnection(t *testing.T) {
 	c := openItems(t)
 	r, err := pgcopy.NewReader(t.Context(), c, "select i, i::text from generate_series(1, 10000) i")

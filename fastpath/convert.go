@@ -9,6 +9,7 @@ import (
 	"github.com/pqwire/pqwire/internal/fncall"
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -31,8 +32,7 @@ type batch struct {
 	args    [][]byte
 	formats []int16
 
-	readsText      bool // a result is decoded from text
-	changesSetting bool // the last call is set_config
+	changes sqltext.Change // by the last call, if that is set_config
 
 	last lookup // serves a run of calls to one function
 }
@@ -61,7 +61,7 @@ func (b *batch) prepare(ctx context.Context, calls []Call) {
 	calls = calls[:min(len(calls), batchCalls)]
 	*b = batch{c: b.c, requests: slices.Grow(b.requests[:0], len(calls)), arena: b.arena[:0], args: b.args[:0], formats: b.formats[:0]}
 	// Arguments are encoded for the settings in force, so set_config ends a batch.
-	for i := 0; i < len(calls) && len(b.arena) < batchBytes && !b.changesSetting; i++ {
+	for i := 0; i < len(calls) && len(b.arena) < batchBytes && b.changes == 0; i++ {
 		b.requests = append(b.requests, request{})
 		if err := b.encode(ctx, &b.requests[i], &calls[i]); err != nil {
 			b.requests[i].reply.Err = session.NotRun(err)
@@ -76,7 +76,7 @@ func (b *batch) encode(ctx context.Context, r *request, call *Call) (err error) 
 	if r.def.described && len(call.Args) != len(r.def.ArgTypes) {
 		return fmt.Errorf("wrong number of arguments: it takes %d, but %d were given", len(r.def.ArgTypes), len(call.Args))
 	}
-	settings := b.c.Session().Settings()
+	settings := b.c.State().Settings()
 	first := len(b.args)
 	for i, arg := range call.Args {
 		value, raw := rawArgument(arg)
@@ -100,9 +100,10 @@ func (b *batch) encode(ctx context.Context, r *request, call *Call) (err error) 
 		r.format = dest.Format
 	default:
 		r.format = settings.ResultFormat(r.def.result)
-		b.readsText = b.readsText || r.format == types.Text
 	}
-	b.changesSetting = r.def.OID == setConfigOID
+	if r.def.OID == setConfigOID && len(r.args) > 0 {
+		b.changes = sqltext.SettingChange(string(r.args[0]))
+	}
 	return checkFormat(r.format)
 }
 
@@ -165,7 +166,7 @@ func (b *batch) needsTypes(call *Call) bool {
 			return true
 		}
 	}
-	return call.Func.signature != "" || b.c.Session().Options().DisableFastpath
+	return call.Func.signature != "" || b.c.Options().DisableFastpath
 }
 
 // deliver stores a request's result in its call's destination.

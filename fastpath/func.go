@@ -2,15 +2,16 @@ package fastpath
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/pqwire/pqwire/internal/fncall"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/types"
 )
@@ -48,7 +49,7 @@ type definition struct {
 	described bool        // false if only the OID is known
 	argBases  []types.OID // ArgTypes, with each domain's base type in its place
 	result    types.OID   // likewise
-	epoch     uint64      // History.Definitions when it was looked up
+	epoch     uint64      // State.Definitions when it was looked up
 }
 
 // firstUserOID is where the objects that can be dropped begin.
@@ -86,21 +87,19 @@ func define(ctx context.Context, c *query.Conn, f Func) (*definition, error) {
 	if d != nil && d.OID < firstUserOID {
 		return d, nil
 	}
-	x, err := c.Session().Begin(ctx)
+	if d != nil && d.epoch == c.State().Definitions() && !c.Session().Held() {
+		return d, nil
+	}
+	x, err := c.Exchange(ctx) // which has whatever held the session finish first
 	if err != nil {
 		return nil, err
 	}
-	epoch := x.History().Definitions
-	if err := x.Close(nil); err != nil {
+	if d == nil || d.epoch != c.State().Definitions() {
+		d, err = lookUp(c, x, f)
+	}
+	if err := x.Close(err); err != nil {
 		return nil, err
 	}
-	if d != nil && d.epoch == epoch {
-		return d, nil
-	}
-	if d, err = lookUp(ctx, c, f); err != nil {
-		return nil, err
-	}
-	d.epoch = epoch
 	catalog.put(f, d)
 	return d, nil
 }
@@ -108,59 +107,59 @@ func define(ctx context.Context, c *query.Conn, f Func) (*definition, error) {
 // lookUpSQL reads the signature under a search_path of its own, since that
 // governs the argument types' names too, and then puts the session's back. Each
 // step reads the one before, which fixes their order.
-const lookUpSQL = `WITH RECURSIVE saved AS MATERIALIZED (
+const lookUpSQL = `WITH saved AS MATERIALIZED (
 	SELECT pg_catalog.current_setting('search_path') AS path
 ), narrowed AS MATERIALIZED (
 	SELECT path, pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true) FROM saved
 ), found AS MATERIALIZED (
-	SELECT path, COALESCE(pg_catalog.to_regprocedure($1::pg_catalog.text)::pg_catalog.oid, $2::pg_catalog.oid) AS oid FROM narrowed
+	SELECT path, COALESCE(pg_catalog.to_regprocedure(%s::pg_catalog.text)::pg_catalog.oid, %d::pg_catalog.oid) AS oid FROM narrowed
 ), restored AS MATERIALIZED (
 	SELECT oid, pg_catalog.set_config('search_path', path, true) FROM found
 ), proc AS MATERIALIZED (
 	SELECT p.* FROM restored LEFT JOIN pg_catalog.pg_proc p ON p.oid OPERATOR(pg_catalog.=) restored.oid
-), chain(place, type) AS (
-	SELECT place, type FROM proc,
-		pg_catalog.unnest(pg_catalog.array_append(proargtypes::pg_catalog.oid[], prorettype)) WITH ORDINALITY AS declared(type, place)
-	UNION ALL
-	SELECT place, t.typbasetype FROM chain, pg_catalog.pg_type t
-	WHERE t.oid OPERATOR(pg_catalog.=) type AND t.typtype OPERATOR(pg_catalog.=) 'd'
 )
 SELECT proc.oid, n.nspname, proname, prokind OPERATOR(pg_catalog.=) 'f' AND NOT proretset, provariadic OPERATOR(pg_catalog.<>) 0,
-	ARRAY(SELECT pg_catalog.unnest(proargtypes::pg_catalog.oid[])),
-	ARRAY(SELECT type FROM chain, pg_catalog.pg_type t
-		WHERE t.oid OPERATOR(pg_catalog.=) type AND t.typtype OPERATOR(pg_catalog.<>) 'd' ORDER BY place)
+	ARRAY(SELECT pg_catalog.unnest(proargtypes::pg_catalog.oid[])), prorettype
 FROM proc JOIN pg_catalog.pg_namespace n ON n.oid OPERATOR(pg_catalog.=) pronamespace`
 
-func lookUp(ctx context.Context, c *query.Conn, f Func) (*definition, error) {
-	args := []any{nil, f.oid}
+func lookUp(c *query.Conn, x *session.Exchange, f Func) (*definition, error) {
+	signature := "NULL"
 	if f.signature != "" {
-		// The server would answer this with an error, and fail the transaction.
 		if !strings.Contains(f.signature, "(") {
 			return nil, errors.New(`a signature needs its argument types, as in "length(text)"`)
 		}
-		args[0] = f.signature
+		signature = sqltext.QuoteLiteral(f.signature)
 	}
 	var (
-		d               = &definition{described: true}
+		d               = &definition{epoch: c.State().Definitions()}
 		schema, name    string
 		plain, variadic bool
-		row             query.Row
 	)
-	c.QueryRow(ctx, &row, query.Request{SQL: lookUpSQL, Once: true}, args)
-	err := row.Scan([]any{&d.OID, &schema, &name, &plain, &variadic, &d.ArgTypes, &d.argBases})
+	question := query.AppendCatalogQuery(x, fmt.Sprintf(lookUpSQL, signature, f.oid), c.Status() != session.StatusIdle)
+	err := x.FlushInternal()
+	if err == nil {
+		err = question.Receive(c, x, func(row *query.Record) error {
+			d.described = true
+			return row.Scan([]any{&d.OID, &schema, &name, &plain, &variadic, &d.ArgTypes, &d.result})
+		})
+	}
 	switch {
-	case errors.Is(err, sql.ErrNoRows) && f.signature != "":
-		return nil, fmt.Errorf("%w: check the argument types, and name the schema of anything outside pg_catalog", ErrNotFound)
-	case errors.Is(err, sql.ErrNoRows):
-		return nil, ErrNotFound
 	case err != nil:
 		return nil, fmt.Errorf("looking it up: %w", err)
+	case !d.described && f.signature != "":
+		return nil, fmt.Errorf("%w: check the argument types, and name the schema of anything outside pg_catalog", ErrNotFound)
+	case !d.described:
+		return nil, ErrNotFound
 	case !plain:
 		return nil, errors.New("a procedure, or an aggregate, window or set-returning function, can only be called in SQL: use Query")
-	case len(d.argBases) != len(d.ArgTypes)+1:
-		return nil, errors.New("the catalog lacks one of its types")
 	}
-	d.result = d.argBases[len(d.ArgTypes)]
+	bases, q := append(slices.Clone(d.ArgTypes), d.result), c.Queue(x)
+	for i, oid := range bases {
+		if bases[i], err = q.BaseType(oid); err != nil {
+			return nil, fmt.Errorf("looking its types up: %w", err)
+		}
+	}
+	d.argBases, d.result = bases[:len(d.ArgTypes)], bases[len(d.ArgTypes)]
 	d.SQL = selectSQL(schema, name, len(d.ArgTypes), variadic)
 	return d, nil
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
-	"github.com/pqwire/pqwire/internal/sqltext"
 )
 
 const (
@@ -33,7 +33,7 @@ func (b *batch) run(ctx context.Context) {
 		fail(b.requests, session.NotRun(x.Close(err)))
 		return
 	}
-	f := callWindow{x: x, requests: b.requests}
+	f := callWindow{c: b.c, x: x, requests: b.requests}
 	for f.received < len(f.requests) {
 		if f.sent-f.received <= window/2 {
 			f.send(min(f.received+window, len(f.requests)))
@@ -45,14 +45,7 @@ func (b *batch) run(ctx context.Context) {
 
 // start returns how many calls may be in flight.
 func (b *batch) start(x *session.Exchange) (window int, err error) {
-	if b.readsText {
-		if err := b.c.LearnFloatDigits(x); err != nil {
-			return 0, err
-		}
-	}
-	if b.changesSetting {
-		b.c.Sending(&sqltext.Info{ChangesSettings: true})
-	}
+	defer b.c.Starting(b.changes, nil)
 	if len(b.requests) == 1 {
 		return 1, nil
 	}
@@ -66,6 +59,7 @@ func (b *batch) start(x *session.Exchange) (window int, err error) {
 
 // A callWindow moves requests through an exchange. It passes over those with an error.
 type callWindow struct {
+	c              *query.Conn
 	x              *session.Exchange
 	requests       []request
 	sent, received int
@@ -77,7 +71,7 @@ func (f *callWindow) send(end int) {
 		first := f.sent
 		for ; f.sent < end && f.x.Unsent() < flushSize; f.sent++ {
 			if r := &f.requests[f.sent]; r.reply.Err == nil {
-				if err := r.def.Append(f.x, r.formats, r.args, r.format); err != nil {
+				if err := r.def.Append(f.c, f.x, r.formats, r.args, r.format); err != nil {
 					r.reply.Err = session.NotRun(err)
 				}
 			}
@@ -102,7 +96,7 @@ func (f *callWindow) receive() {
 		if err := r.reply.Receive(f.x); err != nil {
 			f.lose(err)
 		}
-		r.settings = f.x.Session().Settings()
+		r.settings = f.c.State().Settings()
 	}
 	f.received++
 }

@@ -28,13 +28,11 @@ func Create(ctx context.Context, c *conn.Conn, oid types.OID) (types.OID, error)
 func create(ctx context.Context, c *conn.Conn, oid types.OID) (types.OID, error) {
 	var created int64
 	x, err := (*query.Conn)(c).Exchange(ctx)
-	if err != nil {
-		err = uncommitted(ctx, c, err) // at most a BEGIN was sent
-	} else {
+	if err == nil {
 		if x.Session().Status() != session.StatusIdle {
 			x.CannotCommit()
 		}
-		created, err = call(x, loCreate, be32(oid))
+		created, err = call((*query.Conn)(c), x, loCreate, be32(oid))
 		err = x.Close(err)
 	}
 	if err != nil {
@@ -53,12 +51,8 @@ func CreateMany(ctx context.Context, c *conn.Conn, n int) ([]types.OID, error) {
 	}
 	var row query.Row
 	var oids []types.OID
-	inTx := inTransaction(c)
-	(*query.Conn)(c).QueryRow(ctx, &row, query.Request{SQL: createManySQL, Once: true}, []any{n})
+	(*query.Conn)(c).QueryRow(ctx, &row, query.Request{SQL: createManySQL, Internal: true}, []any{n})
 	if err := row.Scan([]any{&oids}); err != nil {
-		if inTx {
-			err = uncommitted(ctx, c, err)
-		}
 		return nil, fmt.Errorf("creating %d large objects: %w", n, err)
 	}
 	return oids, nil
@@ -73,11 +67,8 @@ func Unlink(ctx context.Context, c *conn.Conn, oids ...types.OID) error {
 	if len(oids) == 0 {
 		return nil
 	}
-	e, inTx := (*query.Conn)(c), inTransaction(c)
-	_, err := e.Exec(ctx, query.Request{SQL: unlinkSQL, Once: true}, []any{oids})
-	if inTx {
-		err = uncommitted(ctx, c, err)
-	}
+	e := (*query.Conn)(c)
+	_, err := e.Exec(ctx, query.Request{SQL: unlinkSQL, Internal: true}, []any{oids})
 	if !conn.SafeToRetry(err) {
 		query.Attachment[descriptors](e).unlinked(oids)
 	}

@@ -18,7 +18,7 @@ type descriptor struct {
 
 // descriptors holds the latest descriptor of each number on one connection. It
 // detects one that Unlink has closed, or that SQL closed before Open got its number
-// again. One closed by the end of a transaction is detected by session.Scope.
+// again. One closed by the end of a transaction is detected by state.Scope.
 type descriptors struct {
 	mu   sync.Mutex
 	last map[uint32]*descriptor // guarded by mu

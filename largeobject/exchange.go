@@ -111,7 +111,7 @@ func (o *Object) acquire() error {
 			return err
 		}
 	}
-	x, err := o.c.Session().Begin(context.Background())
+	x, err := o.c.Borrow(context.Background())
 	if err != nil {
 		return err
 	}

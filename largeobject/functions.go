@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pqwire/pqwire/internal/fncall"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/types"
 )
@@ -48,8 +49,8 @@ func integer(x *session.Exchange, value []byte) (int64, error) {
 }
 
 // call makes one call, with nothing else in flight.
-func call(x *session.Exchange, f *fncall.Function, args ...[]byte) (int64, error) {
-	if err := f.Append(x, allBinary, args, types.Binary); err != nil {
+func call(c *query.Conn, x *session.Exchange, f *fncall.Function, args ...[]byte) (int64, error) {
+	if err := f.Append(c, x, allBinary, args, types.Binary); err != nil {
 		return 0, err
 	}
 	if err := x.Flush(); err != nil {

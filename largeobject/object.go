@@ -12,6 +12,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/state"
 	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
 )
@@ -61,7 +62,7 @@ type Object struct {
 	mode       Mode
 	traced     bool
 	descriptor *descriptor
-	scope      *session.Scope
+	scope      *state.Scope
 
 	mu            sync.Mutex
 	position      int64 // guarded by mu
@@ -105,7 +106,7 @@ func openUntraced(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (
 		err = x.Close(o.open(x))
 	}
 	if err != nil {
-		return nil, o.wrapError("opening", uncommitted(ctx, c, err))
+		return nil, o.wrapError("opening", err)
 	}
 	return o, nil
 }
@@ -119,12 +120,12 @@ func (o *Object) open(x *session.Exchange) error {
 	if o.mode == ReadWrite {
 		flags |= invWrite
 	}
-	number, err := call(x, loOpen, be32(o.oid), be32(flags))
+	number, err := call(o.c, x, loOpen, be32(o.oid), be32(flags))
 	if err != nil {
 		return err
 	}
 	o.descriptor = query.Attachment[descriptors](o.c).register(uint32(number), o.oid)
-	o.scope = x.Session().Scope()
+	o.scope = o.c.State().Scope()
 	return nil
 }
 

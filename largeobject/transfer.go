@@ -24,10 +24,9 @@ func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (
 	span := (*query.Conn)(c).Trace(ctx, tracing.Fastpath, "", nil)
 	defer func() { _ = span.End("", err) }()
 	defer (*query.Conn)(c).Session().LimitCleanup(ctx)()
-	nested := inTransaction(c)
 	tx, err := (*query.Conn)(c).BeginOrNest(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("importing a large object: %w", uncommitted(ctx, c, err))
+		return 0, fmt.Errorf("importing a large object: %w", err)
 	}
 	defer tx.Rollback(ctx) // fails only if the session is closed, which rolls back too
 	oid, err := importInto(ctx, c, r, config)
@@ -37,9 +36,6 @@ func Import(ctx context.Context, c *conn.Conn, r io.Reader, options ...Option) (
 	}
 	if err = tx.Commit(ctx); err == nil {
 		return oid, nil
-	}
-	if nested { // that only released a savepoint
-		err = uncommitted(ctx, c, err)
 	}
 	err = session.MayHaveRun(fmt.Errorf("importing large object %d: %w", oid, err))
 	if errors.Is(err, session.ErrOutcomeUnknown) {
@@ -73,7 +69,7 @@ func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, optio
 	defer e.Session().LimitCleanup(ctx)()
 	tx, err := e.BeginIfIdle(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("exporting large object %d: %w", oid, uncommitted(ctx, c, err))
+		return 0, fmt.Errorf("exporting large object %d: %w", oid, err)
 	}
 	if tx != nil {
 		defer tx.Rollback(ctx)

@@ -69,7 +69,7 @@ type callWindow struct {
 
 // appendCall adds a call to the outgoing messages, without sending it.
 func (o *Object) appendCall(pending pendingCall, f *fncall.Function, args ...[]byte) error {
-	if err := f.Append(o.x, allBinary, args, types.Binary); err != nil {
+	if err := f.Append(o.c, o.x, allBinary, args, types.Binary); err != nil {
 		return err
 	}
 	o.pending = append(o.pending, pending)

@@ -15,8 +15,13 @@ import (
 // A batch cannot hold a transaction command, a COPY from or to the client, or a
 // command that cannot run in a transaction.
 type Batch struct {
-	items []query.BatchItem
+	items []item
 	args  []any // the block that the newest items' arguments are in
+}
+
+type item struct {
+	sql  string
+	args []any
 }
 
 // A BatchError is the failure of one statement of a batch. A failure that belongs
@@ -34,8 +39,6 @@ func (e *BatchError) Error() string {
 // Unwrap returns Err.
 func (e *BatchError) Unwrap() error { return e.Err }
 
-func blame(index int, err error) error { return &BatchError{Index: index, Err: err} }
-
 // Add appends one statement. The arguments are encoded when the batch runs, so
 // what they refer to must not change before that.
 func (b *Batch) Add(sql string, args ...any) {
@@ -43,7 +46,7 @@ func (b *Batch) Add(sql string, args ...any) {
 		b.args = make([]any, 0, max(len(args), 16, min(2*cap(b.args), 4096)))
 	}
 	b.args = append(b.args, args...)
-	b.items = append(b.items, query.BatchItem{SQL: sql, Args: b.args[len(b.args)-len(args):]})
+	b.items = append(b.items, item{sql: sql, args: b.args[len(b.args)-len(args):]})
 }
 
 // Len is the number of statements.
@@ -52,9 +55,8 @@ func (b *Batch) Len() int { return len(b.items) }
 // Exec runs the batch, drops any rows, and returns each statement's tag.
 func (b *Batch) Exec(ctx context.Context, c *conn.Conn) ([]conn.CommandTag, error) {
 	tags := make([]conn.CommandTag, len(b.items))
-	err := (*query.Conn)(c).RunBatch(ctx, b.items, false, blame, func(i int, r *query.PipeResult) error {
-		tag, err := r.Finish()
-		tags[i] = conn.CommandTag(tag)
+	err := runBatch(ctx, (*query.Conn)(c), b.items, false, func(i int, r *Result) (err error) {
+		tags[i], err = r.Finish()
 		return err
 	})
 	if err != nil {
@@ -67,7 +69,5 @@ func (b *Batch) Exec(ctx context.Context, c *conn.Conn) ([]conn.CommandTag, erro
 // each statement's position and result. The connection is free by then. An
 // error from read ends the calls and is returned, but undoes nothing.
 func (b *Batch) Query(ctx context.Context, c *conn.Conn, read func(i int, r *Result) error) error {
-	return (*query.Conn)(c).RunBatch(ctx, b.items, true, blame, func(i int, r *query.PipeResult) error {
-		return read(i, (*Result)(r))
-	})
+	return runBatch(ctx, (*query.Conn)(c), b.items, true, read)
 }

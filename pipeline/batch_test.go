@@ -45,7 +45,7 @@ func TestABatchTakesOneRoundTripAndParsesEachTextOnce(t *testing.T) {
 			require.Equal(t, conn.CommandTag(inserted), tags[99])
 		})
 		require.Equal(t, 1, trips, mode)
-		require.LessOrEqual(t, parses, 4, "two texts, and the driver's two questions")
+		require.Equal(t, 2, parses, mode)
 	}
 }
 

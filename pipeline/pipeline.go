@@ -6,6 +6,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 var (
@@ -35,15 +36,17 @@ type Pipeline struct {
 // which fails its group. Groups that were already sent whole can still run, so
 // the results remain readable and say what happened to each.
 func Start(ctx context.Context, c *conn.Conn) (*Pipeline, error) {
-	pipe, err := (*query.Conn)(c).OpenPipe(ctx)
-	if err != nil {
-		return nil, err
+	p := newPipe(ctx, (*query.Conn)(c))
+	p.span = p.c.Trace(ctx, tracing.Pipeline, "", nil)
+	if err := p.attach(); err != nil {
+		return nil, p.span.End("", err)
 	}
-	return &Pipeline{Sender{pipe}, Receiver{pipe}}, nil
+	p.suspend()
+	return &Pipeline{Sender{p}, Receiver{p}}, nil
 }
 
 // Close waits for what was sent, drops the unread results, and rolls back a
 // group that has no Sync. It returns the error of the first failed group whose
 // Sync result was not read, or else the reason why some request was not carried
 // out, such as [ErrAbandoned]. Closing again returns the same.
-func (p *Pipeline) Close() error { return p.Sender.pipe.Close() }
+func (p *Pipeline) Close() error { return p.Sender.pipe.close() }

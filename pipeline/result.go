@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -10,28 +11,54 @@ import (
 )
 
 // A Receiver reads results, in the order of their requests.
-type Receiver struct{ pipe *query.Pipe }
+type Receiver struct{ pipe *pipe }
 
 // Next moves to the next result, past any unread rows of the current one.
 //
 // In a [Pipeline] it sends what is queued if it has to, and returns false when
 // every request so far has had its result. In a [Stream] it waits for the
 // sender, and returns false only after that has returned.
-func (r *Receiver) Next() bool { return r.pipe.Next() }
+func (r *Receiver) Next() bool {
+	r.pipe.resume()
+	defer r.pipe.suspend()
+	return r.pipe.advance()
+}
+
+// advance is Receiver.Next for a caller that holds the exchange.
+func (p *pipe) advance() bool {
+	r := &p.result
+	r.skipRows()
+	for res := &r.cursor.Result; !p.buffer.Next(res); {
+		ended := p.duplex != nil && p.duplex.sendingEnded.Load()
+		switch {
+		case p.buffer.Err() != nil:
+			return false
+		case p.queue.Next(res):
+			return r.start()
+		case ended, p.duplex == nil && p.queue.Staged() == 0:
+			return false
+		case p.duplex != nil:
+			<-p.duplex.work
+		default:
+			_ = p.flush() // if it fails, the results say so
+		}
+	}
+	return r.start()
+}
 
 // Result returns the current result, which is valid until the next call of Next.
-func (r *Receiver) Result() *Result { return (*Result)(r.pipe.Result()) }
+func (r *Receiver) Result() *Result { return &r.pipe.result }
 
 // A Kind says which request a result belongs to.
 type Kind int
 
 // The kinds are named after the methods of [Sender].
 const (
-	KindQuery     Kind = Kind(query.PipeQuery) // also QueryPrepared
-	KindPrepare   Kind = Kind(query.PipePrepare)
-	KindDescribe  Kind = Kind(query.PipeDescribe)
-	KindCloseStmt Kind = Kind(query.PipeCloseStmt)
-	KindSync      Kind = Kind(query.PipeSync)
+	KindQuery     Kind = Kind(query.KindQuery) // also QueryPrepared
+	KindPrepare   Kind = Kind(query.KindPrepare)
+	KindDescribe  Kind = Kind(query.KindDescribe)
+	KindCloseStmt Kind = Kind(query.KindCloseStmt)
+	KindSync      Kind = Kind(query.KindSync)
 )
 
 // String returns the name of the method.
@@ -44,42 +71,70 @@ func (k Kind) String() string {
 }
 
 // A Result is the answer to one request. Its rows are streamed.
-type Result query.PipeResult
+type Result struct {
+	p        *pipe
+	cursor   query.Cursor
+	groupErr error // the first error of the sync group so far
+}
 
-func (r *Result) inner() *query.PipeResult { return (*query.PipeResult)(r) }
+func (r *Result) start() bool {
+	if r.cursor.Start(); !r.cursor.Result.Open() {
+		r.end()
+	}
+	return true
+}
+
+// end is called once for each result, when it has been read to its end.
+func (r *Result) end() {
+	p, res := r.p, &r.cursor.Result
+	if res.Live() {
+		if p.queue.Finish(res); p.duplex != nil {
+			p.duplex.answered(p.queue.Answered())
+		}
+	}
+	if r.groupErr = cmp.Or(r.groupErr, res.Err); res.Kind == query.KindSync {
+		res.Err, r.groupErr = r.groupErr, nil
+	}
+}
+
+func (r *Result) skipRows() {
+	if r.cursor.Leave(); r.cursor.Result.Open() {
+		r.cursor.Result.Skip()
+		r.end()
+	}
+}
 
 // Kind says which request this answers.
-func (r *Result) Kind() Kind { return Kind(r.inner().Kind()) }
+func (r *Result) Kind() Kind { return Kind(r.cursor.Result.Kind) }
 
 // Next moves to the next row. It returns false at the end or on an error, which
 // Finish tells apart.
-func (r *Result) Next() bool { return r.inner().Next() }
+func (r *Result) Next() bool {
+	if !r.cursor.Result.Open() {
+		return false
+	}
+	r.p.resume()
+	defer r.p.suspend()
+	more := r.cursor.Next()
+	if !more {
+		r.end()
+	}
+	return more
+}
 
 // Scan is [conn.Rows.Scan] for the current row. If the request has failed it
 // returns that error.
-func (r *Result) Scan(dest ...any) error {
-	record, err := r.inner().Record()
-	if err != nil {
-		return err
-	}
-	return record.Scan(dest)
-}
+func (r *Result) Scan(dest ...any) error { return r.cursor.Scan(dest) }
 
 // RawValues is [conn.Rows.RawValues] for the current row.
-func (r *Result) RawValues() [][]byte {
-	record, err := r.inner().Record()
-	if err != nil {
-		return nil
-	}
-	return record.Values
-}
+func (r *Result) RawValues() [][]byte { return r.cursor.RawValues() }
 
 // Columns describes the rows of a query, or of a statement that was prepared or
 // described. It is nil if there are none.
-func (r *Result) Columns() []conn.Column { return slices.Clone(r.inner().Description().Columns) }
+func (r *Result) Columns() []conn.Column { return slices.Clone(r.cursor.Result.Columns) }
 
 // Params are the parameter types of a statement that was prepared or described.
-func (r *Result) Params() []types.OID { return slices.Clone(r.inner().Description().Params) }
+func (r *Result) Params() []types.OID { return append([]types.OID(nil), r.cursor.Result.Params...) }
 
 // Finish drops the unread rows and says how the request ended.
 //
@@ -87,6 +142,11 @@ func (r *Result) Params() []types.OID { return slices.Clone(r.inner().Descriptio
 // itself, where deferred constraints are checked. A Sync's result has the first
 // error of its group, and nil there is final.
 func (r *Result) Finish() (conn.CommandTag, error) {
-	tag, err := r.inner().Finish()
-	return conn.CommandTag(tag), err
+	res := &r.cursor.Result
+	if res.Open() {
+		r.p.resume()
+		defer r.p.suspend()
+		r.skipRows()
+	}
+	return conn.CommandTag(res.Tag), res.Err
 }

@@ -28,29 +28,32 @@ func Stream(ctx context.Context, c *conn.Conn, send func(context.Context, *Sende
 	defer func() { _ = span.End("", err) }()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	pipe, err := (*query.Conn)(c).OpenDuplexPipe(ctx)
-	if err != nil {
+	p := newPipe(ctx, (*query.Conn)(c))
+	p.duplex = newDuplex()
+	if err := p.attach(); err != nil {
 		return err
 	}
 	var panicked any
 	sendErr, sent := errUnwound, make(chan struct{})
 	go func() {
 		defer close(sent)
-		defer pipe.EndSending()
+		defer p.duplex.wakeReceiver()
+		defer p.duplex.sendingEnded.Store(true)
+		defer p.endSending()
 		defer func() { panicked = recover() }()
-		sendErr = send(ctx, &Sender{pipe})
+		sendErr = send(ctx, &Sender{p})
 	}()
 	defer func() {
 		if err != nil {
 			cancel(err)
 		}
-		unread := pipe.Drain()
+		unread := p.drain()
 		<-sent
-		err = cmp.Or(err, sendErr, unread, pipe.Close())
+		err = cmp.Or(err, sendErr, unread, p.close())
 		if panicked != nil {
 			panic(panicked)
 		}
 	}()
 	err = errUnwound // stands unless receive returns
-	return receive(&Receiver{pipe})
+	return receive(&Receiver{p})
 }

@@ -102,9 +102,9 @@ func TestOpenTransactionNeverReachesTheNextUser(t *testing.T) {
 func TestBeginTravelsWithTheFirstStatement(t *testing.T) {
 	proxy := netfault.Start(t, pgtest.Server(t).Addr)
 	p := open(t, proxy.DSN(pgtest.DSN(t)), pool.Config{Share: true})
-	proxy.ResetStats()
-	tx, err := p.Begin(t.Context())
+	tx, err := p.Begin(t.Context()) // which asks whether there is a pooler
 	require.NoError(t, err)
+	proxy.ResetStats()
 	assert.Equal(t, 1, value[int](t, tx, "SELECT $1::int", 1))
 	assert.Equal(t, conn.TxOpen, tx.Conn().TxStatus())
 	require.NoError(t, tx.Commit(t.Context()))

@@ -12,7 +12,7 @@ var _ conn.Querier = (*Pool)(nil)
 // Exec is [conn.Conn.Exec] on some connection.
 func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.CommandTag, err error) {
 	var shared answer
-	pc, args, answered := p.route(ctx, sql, args, query.WantTag, &shared)
+	pc, args, answered := p.route(ctx, sql, args, wantTag, &shared)
 	if answered {
 		return conn.CommandTag(shared.tag), shared.err
 	}
@@ -30,7 +30,7 @@ func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.Comm
 // are read to their end or closed, even if ctx ends first.
 func (p *Pool) Query(ctx context.Context, sql string, args ...any) (rows *conn.Rows, err error) {
 	var shared answer
-	pc, args, answered := p.route(ctx, sql, args, query.WantRows, &shared)
+	pc, args, answered := p.route(ctx, sql, args, wantRows, &shared)
 	if answered {
 		return (*conn.Rows)(shared.rows), shared.err
 	}
@@ -55,7 +55,7 @@ func (p *Pool) QueryRow(ctx context.Context, sql string, args ...any) *conn.Row 
 func (p *Pool) queryRow(ctx context.Context, into *conn.Row, sql string, args []any) {
 	row := (*query.Row)(into)
 	var shared answer
-	pc, args, answered := p.route(ctx, sql, args, query.WantRow, &shared)
+	pc, args, answered := p.route(ctx, sql, args, wantRow, &shared)
 	if answered {
 		*row = shared.row
 		row.Fail(shared.err)

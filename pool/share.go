@@ -9,12 +9,13 @@ import (
 
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/valuer"
 )
 
 // A request is a statement whose caller found every connection in use.
 type request struct {
-	call  query.Call
+	call  call
 	state atomic.Int32
 	woken chan struct{} // gets one value, unless the caller has left
 	queue *queue        // set before the state becomes written
@@ -32,6 +33,40 @@ const (
 
 var requests = sync.Pool{New: func() any { return &request{woken: make(chan struct{}, 1)} }}
 
+// A want is what the caller of a shared statement is waiting for.
+type want uint8
+
+const (
+	wantTag want = iota
+	wantRow
+	wantRows
+)
+
+// A call is one caller's statement and, once it is answered, its result.
+type call struct {
+	ctx  context.Context
+	sql  string
+	args []any
+	want want
+	span query.Span
+
+	// alone means that nothing of the statement ran, and that it needs a connection
+	// to itself. Otherwise its result is in answer.
+	alone bool
+	answer
+}
+
+// shareable reports whether sql is one statement that, as far as its text can tell,
+// neither changes nor depends on the state of a session.
+func shareable(sql string) bool {
+	info := sqltext.Analyze(sql, false)
+	return mayShare(&info)
+}
+
+func mayShare(info *sqltext.Info) bool {
+	return info.Statements == 1 && info.Kind == sqltext.Plannable && info.Changes == 0 && !info.UsesSession
+}
+
 // An answer is the result of a shared statement.
 type answer struct {
 	tag  query.CommandTag
@@ -43,18 +78,18 @@ type answer struct {
 // route runs the statement on a shared connection if it can be shared and every
 // connection is in use. Otherwise the caller has to run it with the resolved
 // arguments: on pc, or if that is nil on any connection.
-func (p *Pool) route(ctx context.Context, sql string, args []any, want query.Want, a *answer) (pc *pooledConn, resolved []any, isAnswered bool) {
+func (p *Pool) route(ctx context.Context, sql string, args []any, wanted want, a *answer) (pc *pooledConn, resolved []any, isAnswered bool) {
 	// Valuers are called once, here, because a statement may be encoded on more than one connection.
 	resolved, err := valuer.ResolveAll(args)
 	if err != nil {
 		a.err = session.NotRun(err)
 		return nil, nil, true
 	}
-	pc, isAnswered = p.share(ctx, sql, resolved, want, a)
+	pc, isAnswered = p.share(ctx, sql, resolved, wanted, a)
 	return pc, resolved, isAnswered
 }
 
-func (p *Pool) share(ctx context.Context, sql string, args []any, want query.Want, a *answer) (pc *pooledConn, isAnswered bool) {
+func (p *Pool) share(ctx context.Context, sql string, args []any, wanted want, a *answer) (pc *pooledConn, isAnswered bool) {
 	if !p.sharing.Load() || ctx.Err() != nil {
 		return nil, false
 	}
@@ -63,21 +98,20 @@ func (p *Pool) share(ctx context.Context, sql string, args []any, want query.Wan
 		pc, a.err = p.take(ctx)
 		return pc, a.err != nil
 	}
-	if p.slow.has(sql) || !query.Shareable(sql) {
+	if p.slow.has(sql) || !shareable(sql) {
 		return nil, false
 	}
 	r := requests.Get().(*request)
-	r.call = query.Call{Ctx: ctx, SQL: sql, Args: append(r.call.Args, args...), Want: want}
+	r.call = call{ctx: ctx, sql: sql, args: append(r.call.args, args...), want: wanted}
 	r.state.Store(waiting)
 	p.enqueue(r)
 	if a.err = p.await(ctx, r); a.err != nil {
 		return nil, true // r may still be referred to, so it is not used again
 	}
-	call := &r.call
-	pc, isAnswered = r.given, !call.Alone
-	*a = answer{call.Tag, call.Row, call.Rows, call.Err}
-	clear(call.Args)
-	r.call, r.given, r.queue = query.Call{Args: call.Args[:0]}, nil, nil
+	pc, isAnswered = r.given, !r.call.alone
+	*a = r.call.answer
+	clear(r.call.args)
+	r.call, r.given, r.queue = call{args: r.call.args[:0]}, nil, nil
 	requests.Put(r)
 	return pc, isAnswered
 }
@@ -93,7 +127,7 @@ func (p *Pool) await(ctx context.Context, r *request) error {
 		switch {
 		case r.state.CompareAndSwap(waiting, abandoned):
 			// The request stays listed until a connection comes free, which may take long.
-			r.call = query.Call{}
+			r.call = call{}
 			return p.giveUp(ctx)
 		case r.state.CompareAndSwap(written, abandoned):
 			r.queue.leave()

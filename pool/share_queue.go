@@ -5,8 +5,6 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
-
-	"github.com/pqwire/pqwire/internal/query"
 )
 
 // A queue is the requests of one connection for one round trip.
@@ -23,11 +21,9 @@ type queue struct {
 	// cancel stops the statements on the server. It could hit any of them, so it
 	// waits until no caller is left.
 	cancel context.CancelFunc
-	// callers counts those awaiting a result, plus one until Sealed.
+	// callers counts those awaiting a result, plus one until seal.
 	callers atomic.Int32
 }
-
-var _ query.Queue = (*queue)(nil)
 
 // run sends the requests on pc in one write, answers them, and releases pc.
 func (q *queue) run(pc *pooledConn) {
@@ -35,7 +31,7 @@ func (q *queue) run(pc *pooledConn) {
 	defer cancel()
 	q.conn, q.cancel = pc, cancel
 	q.callers.Store(1)
-	err := pc.inner().RunShared(ctx, q)
+	err := q.roundTrip(ctx, pc.inner())
 	// Callers that were just answered often come straight back. If the first of
 	// them found the connection idle, it would spend a round trip on it alone.
 	runtime.Gosched()
@@ -54,7 +50,7 @@ func (q *queue) take() *request {
 		if !r.state.CompareAndSwap(waiting, taken) {
 			continue
 		}
-		if r.call.Ctx.Err() == nil {
+		if r.call.ctx.Err() == nil {
 			return r
 		}
 		r.state.Store(waiting) // its caller is about to abandon it
@@ -62,16 +58,9 @@ func (q *queue) take() *request {
 	return nil
 }
 
-func (q *queue) Take() *query.Call {
-	if r := q.take(); r != nil {
-		return &r.call
-	}
-	return nil
-}
-
-func (q *queue) Placed() {
-	r := q.requests[q.next-1]
-	if r.call.Alone {
+// place says that r will be written, unless it has to run alone.
+func (q *queue) place(r *request) {
+	if r.call.alone {
 		r.wake(taken)
 		return
 	}
@@ -80,29 +69,31 @@ func (q *queue) Placed() {
 	}
 	q.unanswered = append(q.unanswered, r)
 	// The caller may leave long before the reply comes, so keep only what the reply needs.
-	clear(r.call.Args)
-	if r.call.Want != query.WantRows {
-		r.call.Ctx = context.Background()
+	clear(r.call.args)
+	if r.call.want != wantRows {
+		r.call.ctx = context.Background()
 	}
 	q.callers.Add(1)
 	r.queue = q
 	r.state.Store(written)
 }
 
-func (q *queue) Sealed() {
+// seal says that no more will be taken, and comes just before the write.
+func (q *queue) seal() {
 	q.pool.putBack(q) // requests that did not fit must not wait for this write
 	q.pool.shared.Add(int64(len(q.unanswered)))
 	q.since = time.Since(epoch)
 	q.leave()
 }
 
-func (q *queue) Answered() {
+// answer hands the oldest written request back to its caller.
+func (q *queue) answer() {
 	r, now := q.unanswered[0], time.Since(epoch)
-	if !r.call.Alone {
-		q.pool.slow.note(q.conn, r.call.SQL, now-q.since, !q.behind, r.call.Err)
+	if !r.call.alone {
+		q.pool.slow.note(q.conn, r.call.sql, now-q.since, !q.behind, r.call.err)
 	}
 	q.unanswered, q.since, q.behind = q.unanswered[1:], now, true
-	rows := r.call.Rows
+	rows := r.call.rows
 	switch delivered := r.wake(written); {
 	case delivered && len(q.unanswered) > 0:
 		q.leave()
@@ -124,13 +115,13 @@ func (q *queue) give(pc *pooledConn) bool {
 	if r == nil {
 		return false
 	}
-	r.given, r.call.Alone = pc, true
+	r.given, r.call.alone = pc, true
 	return r.wake(taken)
 }
 
 func (q *queue) fail(err error) {
 	for r := q.take(); r != nil; r = q.take() {
-		r.call.Err = err
+		r.call.err = err
 		r.wake(taken)
 	}
 }

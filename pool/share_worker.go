@@ -2,9 +2,9 @@ package pool
 
 import (
 	"context"
-	"errors"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/stmt"
 )
 
 // work serves waiting requests until there are none. It gives its connection back
@@ -36,18 +36,39 @@ func (p *Pool) takeForWorker() (pc *pooledConn, ready bool, err error) {
 	}
 	pc, err = p.takeIf(p.ctx, func(pc *pooledConn) bool {
 		c := pc.inner()
-		ready = c.ReadyToShare()
-		return ready || p.check(func(ctx context.Context) bool {
+		if ready = routeAllowsSharing(c) && c.TargetIsFresh() && c.Reusable(); ready {
+			return true
+		}
+		return p.check(func(ctx context.Context) bool {
 			if !c.Revalidate(ctx) {
 				return false
 			}
-			err := c.PrepareToShare(ctx)
-			if errors.Is(err, query.ErrCannotShare) {
+			if err := learnRoute(ctx, c); err != nil {
+				return c.Reusable()
+			}
+			if ready = routeAllowsSharing(c); !ready {
 				p.sharing.Store(false)
 			}
-			ready = err == nil
-			return ready || c.Reusable()
+			return true
 		})
 	})
 	return pc, ready, err
+}
+
+// routeAllowsSharing is false where there may be a pooler, unless the statement mode
+// vouches for it. An older one can hand the backend to another client between two
+// sync groups while it is still forwarding the second.
+func routeAllowsSharing(c *query.Conn) bool {
+	return c.Direct() || c.Options().StatementMode == stmt.Named
+}
+
+func learnRoute(ctx context.Context, c *query.Conn) error {
+	if routeAllowsSharing(c) {
+		return nil
+	}
+	x, err := c.Borrow(ctx)
+	if err != nil {
+		return err
+	}
+	return x.Close(c.LearnRoute(x))
 }

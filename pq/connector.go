@@ -10,6 +10,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/connect/account"
 	"github.com/pqwire/pqwire/internal/connect/redact"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqldriver"
 )
@@ -81,6 +82,7 @@ func (c *Connector) connect(ctx context.Context) (*connection, error) {
 	native, err := conn.ConnectConfig(ctx, config)
 	switch {
 	case err == nil:
+		(*query.Conn)(native).PreferSimple()
 		return &connection{Conn: sqldriver.New(native, sqldriver.Dialect{Error: translate})}, nil
 	case c.garbled: // the bare cause could show pieces of the password, which the native error masks
 		return nil, err

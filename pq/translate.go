@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"strconv"
 
@@ -142,37 +141,13 @@ func translateConnect(ctx context.Context, err error) error {
 	case errors.Is(last.Err, transport.ErrKeyExposed):
 		cause = ErrSSLKeyHasWorldPermissions
 	case errors.As(last.Err, &dial) && dial.Op == "dial":
-		cause = retrySafeDial(*dial)
+		cause = dial
 	}
 	if slices.ContainsFunc(failure.Attempts, func(a conn.ConnectAttempt) bool { return a.Host != last.Host }) {
 		return &reworded{"pq: " + err.Error(), errors.Join(cause, err)}
 	}
 	return cause
 }
-
-// retrySafeDial returns a dial error that conn.SafeToRetry accepts. The mark goes
-// innermost, because applications assert the types of the outer layers.
-func retrySafeDial(dial net.OpError) *net.OpError {
-	switch cause := dial.Err.(type) { //nolint:errorlint // only the layer that applications assert is rebuilt
-	case *os.SyscallError:
-		dial.Err = &os.SyscallError{Syscall: cause.Syscall, Err: retrySafeCause{cause.Err}}
-	case *net.DNSError:
-		lookup := *cause
-		lookup.UnwrapErr = session.NotRun(cause)
-		dial.Err = &lookup
-	default:
-		dial.Err = retrySafeCause{cause}
-	}
-	return &dial
-}
-
-// A retrySafeCause passes on the two methods that net.OpError looks for in its
-// cause without unwrapping it.
-type retrySafeCause struct{ error }
-
-func (e retrySafeCause) Unwrap() error   { return session.NotRun(e.error) }
-func (e retrySafeCause) Timeout() bool   { return (&net.OpError{Err: e.error}).Timeout() }
-func (e retrySafeCause) Temporary() bool { return (&net.OpError{Err: e.error}).Temporary() }
 
 func translateConfig(err error) error {
 	if errors.Is(err, account.ErrUnknown) {

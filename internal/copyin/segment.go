@@ -41,10 +41,11 @@ func (w *Writer) hold() error {
 		return err
 	}
 	w.x, w.resumed = x, true
+	x.CannotCommit()
 	if err := w.checkScope(); err != nil {
 		return err
 	}
-	w.scope = w.session.Scope()
+	w.scope = w.c.State().Scope()
 	x.SetUnfinished(true)
 	x.OnYield(w.yield)
 	return nil
@@ -66,7 +67,7 @@ func (w *Writer) makeWay() error {
 	}
 	if w.own != nil && !w.own.locked {
 		w.own.locked = true
-		_ = w.x.Query(lockSQL)
+		w.x.Append(&protocol.Query{SQL: lockSQL})
 		if err := w.await(); err != nil {
 			return err
 		}
@@ -81,23 +82,22 @@ func (w *Writer) stage() error {
 	x := w.x
 	if !w.started {
 		if w.resumed {
-			_ = w.askColumns() // it was accepted before
-			x.Sync()
+			if err := w.askColumns(); err != nil {
+				return err
+			}
 		}
 		w.sent = w.sql
 		if w.binary {
 			w.sent = w.statement.Head + " (FORMAT binary)"
 		}
-		if err := x.Query(w.sent); err != nil {
-			return err
-		}
+		x.Append(&protocol.Query{SQL: w.sent})
 		if w.started = true; w.binary {
-			_ = x.CopyData([]byte(BinaryHeader))
+			x.Append(&protocol.CopyData{Data: []byte(BinaryHeader)})
 		}
 	}
 	for rest := w.pending; len(rest) > 0; {
 		n := min(len(rest), 4*ChunkSize) // the server holds a whole message in memory
-		_ = x.CopyData(rest[:n])
+		x.Append(&protocol.CopyData{Data: rest[:n]})
 		rest = rest[n:]
 	}
 	w.bytes += int64(len(w.pending))
@@ -132,9 +132,9 @@ func (w *Writer) endSegment(always bool) error {
 		return err
 	}
 	if w.binary {
-		_ = w.x.CopyData([]byte(BinaryTrailer))
+		w.x.Append(&protocol.CopyData{Data: []byte(BinaryTrailer)})
 	}
-	w.x.CopyDone()
+	w.x.Append(&protocol.CopyDone{})
 	if err := w.await(); err != nil {
 		return err
 	}

@@ -3,23 +3,23 @@ package copyin
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
 )
 
-const (
-	// COPY leaves generated columns out of its default list.
-	generatedSQL = `SELECT attname FROM pg_catalog.pg_attribute
-WHERE attrelid OPERATOR(pg_catalog.=) $1::pg_catalog.regclass AND attgenerated OPERATOR(pg_catalog.<>) ''`
-
-	// A statement trigger, or a foreign key to the table itself, can tell one
-	// COPY from two.
-	boundariesSQL = `SELECT FROM pg_catalog.pg_trigger
-WHERE tgrelid OPERATOR(pg_catalog.=) $1::pg_catalog.regclass AND tgenabled OPERATOR(pg_catalog.<>) 'D'
+// catalogSQL lists a table's generated columns, which COPY leaves out of its default
+// list. It adds a NULL if the table has a statement trigger or a foreign key to
+// itself, either of which can tell one COPY from two.
+const catalogSQL = `SELECT attname FROM pg_catalog.pg_attribute
+WHERE attrelid OPERATOR(pg_catalog.=) %[1]s::pg_catalog.regclass AND attgenerated OPERATOR(pg_catalog.<>) ''
+UNION ALL SELECT NULL FROM pg_catalog.pg_trigger
+WHERE tgrelid OPERATOR(pg_catalog.=) %[1]s::pg_catalog.regclass AND tgenabled OPERATOR(pg_catalog.<>) 'D'
 AND (tgconstrrelid OPERATOR(pg_catalog.=) tgrelid OR (tgtype OPERATOR(pg_catalog.&) 5::pg_catalog.int2) OPERATOR(pg_catalog.=) 4)`
-)
 
 var errTableChanged = errors.New("the table or its columns were changed in the middle of the load: close the writer first")
 
@@ -28,67 +28,74 @@ var errTableChanged = errors.New("the table or its columns were changed in the m
 // keeps other sessions from changing the types.
 func (w *Writer) askColumns() error {
 	probe := "SELECT " + cmp.Or(w.statement.Columns, "*") + " FROM " + w.statement.Table
-	if err := w.x.Parse(&protocol.Parse{SQL: probe}); err != nil {
-		return err
-	}
-	return w.x.Describe(protocol.KindStatement, "")
+	return (&query.Messages{Parse: true, SQL: probe, DescribeStatement: true, Sync: true}).AppendTo(w.x)
 }
 
-// run appends one of the load's own statements, which cannot be refused.
-func run(x *session.Exchange, sql string, params ...[]byte) {
-	_ = x.Parse(&protocol.Parse{SQL: sql})
-	_ = x.Bind(&protocol.Bind{Params: params})
-	_ = x.Execute("", 0)
-}
-
-// describe learns the columns and chooses the format, in one round trip that
-// also opens the transaction if begin is set.
+// describe learns the columns and chooses the format. It first opens a transaction
+// if begin is set. With no pooler all of that takes one round trip.
 func (w *Writer) describe(begin bool) error {
-	x, table := w.x, []byte(w.statement.Table)
+	c, x := w.c, w.x
+	if begin && !c.Direct() { // a pooler may choose a server by the last statement of a write
+		if err := w.runScript(x, "BEGIN"); err != nil {
+			return err
+		}
+		begin = false
+	}
 	if begin {
-		run(x, "BEGIN")
+		x.Append(&protocol.Query{SQL: "BEGIN"})
 	}
 	if err := w.askColumns(); err != nil {
 		return session.NotRun(err)
 	}
-	if w.statement.Columns == "" {
-		run(x, generatedSQL, table)
+	known := query.Attachment[remembered](c)
+	asks := !known.catalogsRefused && (w.statement.Plain || w.statement.Columns == "")
+	var question query.CatalogQuery
+	if asks {
+		question = query.AppendCatalogQuery(x, fmt.Sprintf(catalogSQL, sqltext.QuoteLiteral(w.statement.Table)), true)
 	}
-	if w.statement.Plain {
-		run(x, boundariesSQL, table)
+	err := x.FlushInternal()
+	if err == nil && begin {
+		err = c.ReceiveInternal(x, "BEGIN", nil)
 	}
-	x.Sync()
-	if err := x.Flush(); err != nil {
+	if err == nil {
+		err = w.receiveColumns()
+	}
+	if err != nil || !asks {
+		w.unsure = w.statement.Columns == ""
 		return err
 	}
-	binary := w.statement.Plain
-	for x.Owed() {
-		typ, body, err := x.Receive()
-		if err != nil {
-			return err
+	settings := c.State().Settings()
+	w.binary = w.statement.Plain
+	err = question.Receive(c, x, func(row *query.Record) error {
+		if name := slices.Concat(row.Values...); name == nil {
+			w.binary = false
+		} else if w.statement.Columns == "" {
+			w.columns = slices.DeleteFunc(w.columns, func(c protocol.Column) bool { return c.Name == string(name) })
 		}
-		switch typ {
-		case protocol.TypeRowDescription:
+		return nil
+	})
+	if c.Refused(x, err) && c.Status() == session.StatusInTx { // text is right for any table
+		known.catalogsRefused, w.binary, w.unsure = true, false, w.statement.Columns == ""
+		return nil
+	}
+	w.binary = w.binary && !slices.ContainsFunc(w.columns, func(c protocol.Column) bool { return !settings.HasBinary(c.TypeOID) })
+	return err
+}
+
+// receiveColumns reads the first answer to askColumns.
+func (w *Writer) receiveColumns() error {
+	for {
+		switch typ, body, err := w.x.Receive(); {
+		case err != nil, typ == protocol.TypeReadyForQuery:
+			return err
+		case typ == protocol.TypeRowDescription:
 			var m protocol.RowDescription
 			if err := m.Decode(body); err != nil {
-				return x.Malformed(err)
+				return w.x.Malformed(err)
 			}
 			w.described, w.columns = m.Columns, slices.Clone(m.Columns)
-		case protocol.TypeDataRow:
-			var row protocol.DataRow
-			if err := row.Decode(body); err != nil {
-				return x.Malformed(err)
-			}
-			if len(row.Values) == 0 {
-				binary = false
-				continue
-			}
-			w.columns = slices.DeleteFunc(w.columns, func(c protocol.Column) bool { return c.Name == string(row.Values[0]) })
 		}
 	}
-	settings := w.session.Settings()
-	w.binary = binary && !slices.ContainsFunc(w.columns, func(c protocol.Column) bool { return !settings.HasBinary(c.TypeOID) })
-	return nil
 }
 
 // checkColumns reads the answer to askColumns at the start of a later segment.

@@ -10,6 +10,8 @@ import (
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/state"
+	"github.com/pqwire/pqwire/protocol"
 )
 
 // A held cursor is run when its transaction commits, and this one then fails.
@@ -25,20 +27,23 @@ var errScopeEnded = fmt.Errorf("%w, or a savepoint was rolled back, in the middl
 // A transaction is one that a writer had to open for itself. Writers that start
 // while it is open share it, and the last of them commits.
 type transaction struct {
-	scope   *session.Scope
+	scope   *state.Scope
 	writers int
 	locked  bool  // lockSQL has run
 	err     error // why a writer rolled it back
 }
 
-// newest is what a connection remembers of its loads.
-type newest struct{ transaction *transaction }
+// remembered is what a connection keeps of its loads.
+type remembered struct {
+	transaction     *transaction // the newest that a writer opened
+	catalogsRefused bool
+}
 
 // join notes which transaction the load is in.
 func (w *Writer) join(began bool) {
-	w.home = w.session.Scope()
+	w.home = w.c.State().Scope()
 	w.scope = w.home
-	last := query.Attachment[newest](w.c)
+	last := query.Attachment[remembered](w.c)
 	if began {
 		last.transaction = &transaction{scope: w.home}
 	}
@@ -75,7 +80,7 @@ func (w *Writer) commit() error {
 		request.SQL = unlockSQL + "; COMMIT"
 	}
 	tag, err := w.c.Exec(w.ctx, request, nil)
-	if err == nil && tag != "COMMIT" {
+	if err == nil && tag == "ROLLBACK" {
 		return query.ErrTxRolledBack
 	}
 	return err
@@ -111,22 +116,22 @@ func (w *Writer) failTransaction(x *session.Exchange) error {
 	if script.Len() == 0 {
 		return nil
 	}
-	return runScript(x, script.String())
+	return w.runScript(x, script.String())
 }
 
 func (w *Writer) rollBack(reason error) {
 	w.session.Abandon(loadFailed(reason)) // whatever is open was started in the transaction
-	w.forceCleanup(reason, func(x *session.Exchange) error { return runScript(x, "ROLLBACK") })
+	w.forceCleanup(reason, func(x *session.Exchange) error { return w.runScript(x, "ROLLBACK") })
 }
 
 // forceCleanup runs clean-up even if the context has ended or another call will not
 // make way. If it cannot, it closes the session, which rolls back too.
 func (w *Writer) forceCleanup(reason error, cleanUp func(*session.Exchange) error) {
 	defer w.session.LimitCleanup(w.ctx)()
-	x, err := w.session.Begin(context.Background())
+	x, err := w.c.Borrow(context.Background())
 	if err != nil {
 		w.session.Abandon(loadFailed(reason))
-		x, err = w.session.Begin(context.Background())
+		x, err = w.c.Borrow(context.Background())
 	}
 	if err == nil {
 		err = cleanUp(x)
@@ -142,14 +147,10 @@ func loadFailed(reason error) error {
 }
 
 // runScript runs transaction commands, which the tracer is not told of.
-func runScript(x *session.Exchange, script string) error {
-	x.Expect(sqltext.Analyze(script, false).TxCommands)
-	if err := x.Query(script); err != nil {
+func (w *Writer) runScript(x *session.Exchange, script string) error {
+	x.Append(&protocol.Query{SQL: script})
+	if err := x.FlushInternal(); err != nil {
 		return err
 	}
-	err := x.Flush()
-	for err == nil && x.Owed() {
-		_, _, err = x.Receive()
-	}
-	return err
+	return w.c.ReceiveInternal(x, script, nil)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/state"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
@@ -32,11 +33,12 @@ type Writer struct {
 	sql       string
 	statement sqltext.Copy
 	described []protocol.Column // generated ones included
+	unsure    bool              // the catalogs could not say which of them are
 	progress  func(bytes, rows int64)
 	wrapError WrapError
-	yield     func() error   // makeWay, bound once
-	own       *transaction   // nil inside the caller's transaction
-	home      *session.Scope // where the load began
+	yield     func() error // makeWay, bound once
+	own       *transaction // nil inside the caller's transaction
+	home      *state.Scope // where the load began
 
 	// Only the caller's goroutine changes these, so rows can be encoded while
 	// the exchange is suspended: a Valuer may block, or use the connection.
@@ -44,16 +46,16 @@ type Writer struct {
 	row     []byte
 	span    query.Span
 	x       *session.Exchange
-	scope   *session.Scope // of the latest segment
-	resumed bool           // other statements have run since Open
-	err     error          // ErrClosed after a successful Close
+	scope   *state.Scope // of the latest segment
+	resumed bool         // other statements have run since Open
+	err     error        // ErrClosed after a successful Close
 
 	// The rest belongs to whoever drives the exchange.
 	copySegment
 	sent        string // the segment's statement
 	latest      protocol.RowDescription
-	first       *session.Scope // of the first segment, once that is stored
-	before      int64          // rows in earlier segments
+	first       *state.Scope // of the first segment, once that is stored
+	before      int64        // rows in earlier segments
 	linesBefore int64
 	stored      int64 // as the server counts them
 	bytes       int64
@@ -83,7 +85,7 @@ func open(ctx context.Context, c *query.Conn, sql string, statement sqltext.Copy
 	if statement.Layout != "" {
 		return nil, session.NotRun(fmt.Errorf("option %s: %w", statement.Layout, errLayout))
 	}
-	if err := c.Session().Settings().CheckText(sql); err != nil {
+	if err := c.State().Settings().CheckText(sql); err != nil {
 		return nil, session.NotRun(err)
 	}
 	x, err := c.Exchange(ctx)
@@ -92,6 +94,7 @@ func open(ctx context.Context, c *query.Conn, sql string, statement sqltext.Copy
 	}
 	w := &Writer{ctx: ctx, c: c, session: c.Session(), sql: sql, statement: statement, wrapError: wrapError, x: x}
 	w.setMarks(&statement)
+	x.CannotCommit() // the load is always in a transaction block
 	begin := c.Status() == session.StatusIdle
 	if err := w.describe(begin); err != nil {
 		return nil, w.failToOpen(err, begin)
@@ -174,17 +177,21 @@ func (w *Writer) write(values []any) error {
 // encode fills w.row, and after an error names the column.
 func (w *Writer) encode(values []any, binary bool) (column string, err error) {
 	if w.isRecord(values) {
-		w.row, err = w.makeRecord(w.row, w.session.Settings(), values[0])
+		w.row, err = w.makeRecord(w.row, w.c.State().Settings(), values[0])
 		return "", err
+	}
+	if w.unsure && len(values) < len(w.columns) {
+		// Some columns must be generated, so the values go as untyped text for the server to place.
+		w.columns, w.unsure = make([]protocol.Column, len(values)), false
 	}
 	if len(values) != len(w.columns) {
 		return "", fmt.Errorf("the row has %d values, but the COPY has %d columns", len(values), len(w.columns))
 	}
 	var at int
 	if binary {
-		w.row, at, err = w.appendBinary(w.row[:0], w.session.Settings(), values)
+		w.row, at, err = w.appendBinary(w.row[:0], w.c.State().Settings(), values)
 	} else {
-		w.row, at, err = w.appendText(w.row[:0], w.session.Settings(), values)
+		w.row, at, err = w.appendText(w.row[:0], w.c.State().Settings(), values)
 	}
 	if err != nil {
 		return w.columns[at].Name, err

@@ -3,6 +3,7 @@ package fncall
 import (
 	"fmt"
 
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -20,7 +21,7 @@ type Function struct {
 }
 
 // Append appends one call, or nothing if it fails.
-func (f *Function) Append(x *session.Exchange, formats []int16, args [][]byte, result int16) error {
+func (f *Function) Append(c *query.Conn, x *session.Exchange, formats []int16, args [][]byte, result int16) error {
 	var size int64
 	for _, arg := range args {
 		size += int64(len(arg))
@@ -28,15 +29,12 @@ func (f *Function) Append(x *session.Exchange, formats []int16, args [][]byte, r
 	if size > maxArgumentBytes {
 		return fmt.Errorf("%w: a call takes at most %d bytes of arguments, not %d", protocol.ErrTooLarge, maxArgumentBytes, size)
 	}
-	if !x.Session().Options().DisableFastpath {
-		return x.Call(&protocol.FunctionCall{OID: f.OID, ArgFormats: formats, Args: args, ResultFormat: result})
+	if !c.Options().DisableFastpath {
+		return x.AppendAll(&protocol.FunctionCall{OID: f.OID, ArgFormats: formats, Args: args, ResultFormat: result})
 	}
-	if err := x.Parse(&protocol.Parse{SQL: f.SQL, ParamOIDs: f.ArgTypes}); err != nil {
-		return err
+	m := query.Messages{
+		Parse: true, SQL: f.SQL, ParamOIDs: f.ArgTypes,
+		Bind: true, Params: args, ParamFormats: formats, ResultFormats: []int16{result}, Execute: true, Sync: true,
 	}
-	// The values fit, and are as many as the types that Parse took.
-	_ = x.Bind(&protocol.Bind{ParamFormats: formats, Params: args, ResultFormats: []int16{result}})
-	_ = x.Execute("", 0)
-	x.Sync()
-	return nil
+	return m.AppendTo(x)
 }

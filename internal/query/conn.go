@@ -2,63 +2,117 @@ package query
 
 import (
 	"context"
-	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/state"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
+	"github.com/pqwire/pqwire/types"
 )
 
-// A Conn is a session and what is remembered about it. Its fields are not
-// exported because conn.Conn would inherit them.
+// Options are the driver's own settings. Zero means the default.
+type Options struct {
+	Session            session.Options
+	StatementMode      stmt.Mode
+	StatementCacheSize int
+	DisableFastpath    bool
+	Types              *types.Registry
+	Tracer             tracing.Tracer
+}
+
+// Origin says where and how a session was opened.
+type Origin struct {
+	Host               string
+	Port               int
+	User, Database     string
+	ProtocolVersion    uint32
+	Replication        bool
+	TargetSessionAttrs string // as libpq spells it; empty means "any"
+}
+
+// A Conn is a handle on a connection. Most last as long as the connection. The
+// one that a pooled transaction gives out ends with that transaction.
+//
+// No field is exported, nor any method of connection, because conn.Conn would inherit them.
 type Conn struct {
+	*connection
+	permit session.Permit // nil for a handle that lasts
+}
+
+// A connection is a session and what is remembered about it.
+type connection struct {
+	// Fixed.
 	session *session.Session
-	origin  session.Origin
-	tracer  tracing.Tracer // nil for none
+	state   *state.State
+	options Options
+	origin  Origin
+	wary    bool // the server may run on after an error, so nothing unnamed is left for it to find
+	simple  bool // a statement without arguments goes by simple Query
 
-	tx        atomic.Pointer[Tx] // the open transaction, if Begin opened it
-	unchecked atomic.Bool        // the session may have stopped meeting its target
-
+	tx         atomic.Pointer[Tx] // the open transaction, if Begin opened it
 	savepoints atomic.Uint64
+	target     targetCheck
 
 	mu          sync.Mutex
-	attachments []any    // guarded by mu
-	retired     []string // statements to close with the next flight; guarded by mu
-	anyRetired  atomic.Bool
+	attachments []any // guarded by mu
 
 	// The rest belongs to whoever holds the exchange.
-	cache       cache
-	names       namer
-	args        arguments
-	facts       facts
-	shared      []*Call // scratch for RunShared
-	sharing     bool    // others' statements are appended, so nothing can be asked first
-	baseTypes   map[uint32]uint32
-	description protocol.RowDescription
+	cache       *stmt.Cache
+	queue       Queue
+	route       route
+	routeWanted bool // a statement would have gained from knowing the route
+
+	// Descriptions are decoded here, and copied only if they are new.
+	columns protocol.RowDescription
+	params  protocol.ParameterDescription
 }
 
 // New takes over a connection that has finished startup.
-func New(e session.Established, options session.Options, origin session.Origin, tracer tracing.Tracer) *Conn {
-	c := &Conn{origin: origin, tracer: tracer}
-	if tracer != nil {
-		options.OnCancel = c.traceCancel
+func New(e session.Established, options Options, origin Origin) *Conn {
+	c := &Conn{connection: &connection{state: state.New(options.Types), options: options, origin: origin}}
+	if options.Tracer != nil {
+		options.Session.OnCancel = c.traceCancel
 	}
-	c.session = session.New(e, options)
-	c.facts.targetChecked.Store(monotonic())
+	c.session = session.New(e, options.Session, c.state)
+	// H2, which calls itself 8.2, does not skip to the Sync after an error.
+	major, _, _ := strings.Cut(e.Parameters["server_version"], ".")
+	c.wary = len(major) == 1
+	c.cache = stmt.NewCache(c.state, options.StatementMode, options.StatementCacheSize)
+	c.target.answeredAt.Store(monotonic())
 	return c
 }
 
-// Session returns the session. Use Conn.Exchange rather than its Begin.
+// PreferSimple has statements without arguments sent by simple Query, as lib/pq
+// sends them. It must precede the first statement.
+func (c *Conn) PreferSimple() { c.simple = true }
+
+// Session returns the session. Use Borrow or Exchange rather than its Begin.
 func (c *Conn) Session() *session.Session { return c.session }
 
-// Origin says where the session was opened.
-func (c *Conn) Origin() *session.Origin { return &c.origin }
+// State returns what is known of the session.
+func (c *Conn) State() *state.State { return c.state }
 
-// Exchange borrows the session, and first sends a BEGIN that was held back.
+// Statements returns the statement cache, which belongs to whoever holds the exchange.
+func (c *Conn) Statements() *stmt.Cache { return c.cache }
+
+// Options returns the connection's settings. They must not be changed.
+func (c *Conn) Options() *Options { return &c.options }
+
+// Origin says where the session was opened.
+func (c *Conn) Origin() *Origin { return &c.origin }
+
+// Borrow begins an exchange. A BEGIN that is held back stays so, for a Queue to send.
+func (c *Conn) Borrow(ctx context.Context) (*session.Exchange, error) {
+	return c.session.Begin(ctx, c.permit)
+}
+
+// Exchange is Borrow, and first sends a BEGIN that was held back.
 func (c *Conn) Exchange(ctx context.Context) (*session.Exchange, error) {
-	x, err := c.session.Begin(ctx)
+	x, err := c.Borrow(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +124,7 @@ func (c *Conn) Exchange(ctx context.Context) (*session.Exchange, error) {
 
 // Check notices a dead connection without a round trip.
 func (c *Conn) Check(ctx context.Context) error {
-	x, err := c.session.Begin(ctx)
+	x, err := c.Borrow(ctx)
 	if err != nil {
 		return err
 	}
@@ -79,14 +133,37 @@ func (c *Conn) Check(ctx context.Context) error {
 
 // Ping makes one round trip.
 func (c *Conn) Ping(ctx context.Context) error {
-	x, err := c.session.Begin(ctx)
+	x, err := c.Borrow(ctx)
 	if err != nil {
 		return err
 	}
-	if err = x.Close(aside(x, "", nil)); err != nil {
-		return session.NotRun(err)
+	return session.NotRun(x.Close(c.internalQuery(x, "", nil)))
+}
+
+// expired returns why the handle cannot be used any more, or nil.
+func (c *Conn) expired() error {
+	if c.permit == nil {
+		return nil
 	}
-	return nil
+	return c.permit.Err()
+}
+
+// Closed reports whether the session has ended, or the handle has.
+func (c *Conn) Closed() bool { return c.session.Err() != nil || c.expired() != nil }
+
+// Close ends the session, unless the handle has ended before it.
+func (c *Conn) Close() {
+	if c.expired() == nil {
+		c.session.Close()
+	}
+}
+
+// Cancel is the session's.
+func (c *Conn) Cancel(ctx context.Context) error { return c.session.Cancel(ctx, c.permit) }
+
+// WaitForNotification is the session's.
+func (c *Conn) WaitForNotification(ctx context.Context) (*session.Notification, error) {
+	return c.session.WaitForNotification(ctx, c.permit)
 }
 
 // Status is the transaction status, counting a BEGIN that is held back.
@@ -110,56 +187,4 @@ func Attachment[T any](c *Conn) *T {
 	created := new(T)
 	c.attachments = append(c.attachments, created)
 	return created
-}
-
-// aside runs a statement of the driver's own as a simple query, in a round trip
-// of its own, and passes each row to onRow. It must have no effect that matters
-// if it is repeated.
-func aside(x *session.Exchange, sql string, onRow func([][]byte)) error {
-	if err := x.Query(sql); err != nil {
-		return err
-	}
-	if err := x.Flush(); err != nil {
-		return err
-	}
-	x.MarkRetrySafe()
-	return receiveUntil(x, protocol.TypeReadyForQuery, onRow)
-}
-
-// receiveUntil reads up to and including a reply of type last. After a server's
-// error it goes on only if it is waiting for ReadyForQuery.
-func receiveUntil(x *session.Exchange, last byte, onRow func([][]byte)) (first error) {
-	for {
-		typ, body, err := x.Receive()
-		switch {
-		case typ == protocol.TypeErrorResponse && last == protocol.TypeReadyForQuery:
-			if first == nil {
-				first = err
-			}
-		case err != nil:
-			return err
-		case typ == last:
-			return first
-		case typ == protocol.TypeDataRow && onRow != nil:
-			var row protocol.DataRow
-			if err := row.Decode(body); err != nil {
-				return x.Malformed(err)
-			}
-			onRow(row.Values)
-		case !x.Owed(), isCopyStart(typ):
-			return x.Malformed(fmt.Errorf("message %q came where %q was due", typ, last))
-		}
-	}
-}
-
-func isCopyStart(typ byte) bool {
-	return typ == protocol.TypeCopyInResponse || typ == protocol.TypeCopyOutResponse || typ == protocol.TypeCopyBothResponse
-}
-
-// appendUnnamed appends Parse, Bind and Execute for one of the driver's own statements.
-func appendUnnamed(x *session.Exchange, sql string, params ...[]byte) {
-	// These can only fail for a zero byte or a huge message.
-	_ = x.Parse(&protocol.Parse{SQL: sql})
-	_ = x.Bind(&protocol.Bind{Params: params})
-	_ = x.Execute("", 0)
 }

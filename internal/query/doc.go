@@ -1,5 +1,5 @@
-// Package query runs statements on a session: it chooses how to send them,
-// remembers what the server said about them, and reads their results.
+// Package query runs statements on a session. Every way of running one goes
+// through a [Queue]: append requests, flush, and take their results in order.
 //
 // Package conn is its public face. conn.Conn and conn.Rows are defined as the
 // types of this package, so a sibling package reaches the insides with a

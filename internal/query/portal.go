@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,9 @@ import (
 	"slices"
 
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/state"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
@@ -20,13 +24,15 @@ var (
 
 // A Portal is a bound statement whose rows are fetched a few at a time.
 type Portal struct {
-	c      *Conn
-	name   string
-	st     *statement
-	args   []any // kept for the tracer only
-	scope  *session.Scope
-	done   bool
-	closed bool
+	c       *Conn
+	name    string
+	st      *stmt.Statement
+	changes sqltext.Change
+	formats stmt.ResultFormats
+	args    []any // kept for the tracer only
+	scope   *state.Scope
+	done    bool
+	closed  bool
 }
 
 // OpenPortal binds a statement without running it.
@@ -35,17 +41,21 @@ func (c *Conn) OpenPortal(ctx context.Context, sql string, args []any) (_ *Porta
 		return nil, session.NotRun(err)
 	}
 	span := c.Trace(ctx, tracing.Prepare, sql, args)
-	defer func() { _ = span.End("", err) }()
 	x, err := c.Exchange(ctx)
 	if err != nil {
-		return nil, err
+		return nil, span.End("", err)
 	}
-	p := &Portal{c: c, name: c.names.next(), st: newStatement(sql, x.History())}
-	if err := x.Close(p.bind(x, args)); err != nil {
-		return nil, c.Annotate(err, sql)
-	}
-	if p.scope = c.session.Scope(); c.tracer != nil {
+	p := &Portal{c: c, name: c.cache.NewName(), st: c.cache.New(sql)}
+	if p.changes = p.st.Changes(args); c.options.Tracer != nil {
 		p.args = slices.Clone(args)
+	}
+	func() {
+		err = ErrPanicked
+		defer func() { err = span.End("", c.Annotate(x.Close(err), sql)) }()
+		err = p.bind(x, args)
+	}()
+	if err != nil {
+		return nil, err
 	}
 	return p, nil
 }
@@ -55,27 +65,17 @@ func (p *Portal) bind(x *session.Exchange, args []any) error {
 	if c.Status() == session.StatusIdle {
 		return session.NotRun(errPortalNeedsTx)
 	}
-	err := c.admit(x, p.st, len(args))
+	q, err := c.Queue(x), Admit(p.st)
 	if err == nil {
-		err = c.encode(x, p.st, args)
+		err = q.run(p.st, args, p.name)
 	}
-	if err == nil {
-		err = x.Parse(&protocol.Parse{SQL: p.st.sql, ParamOIDs: c.args.pinned})
-	}
-	if err == nil {
-		err = x.Bind(&protocol.Bind{Portal: p.name, ParamFormats: c.args.formats, Params: c.args.values})
-	}
-	c.args.reset()
 	if err != nil {
-		return c.endLookups(x, err)
+		return c.refusal(err)
 	}
-	_ = x.Describe(protocol.KindPortal, p.name)
-	x.Sync()
-	f := flight{c: c, x: x, st: p.st}
-	if err := f.send(); err != nil {
-		return err
-	}
-	return f.receiveDescription()
+	var r Result
+	err = q.RoundTrip(&r)
+	p.formats.Columns, p.scope = r.Columns, c.state.Scope()
+	return cmp.Or(err, r.Err)
 }
 
 // Fetch runs the portal for up to limit more rows, into rows, which must be zero.
@@ -87,34 +87,32 @@ func (p *Portal) Fetch(ctx context.Context, rows *Rows, limit int) error {
 	if err != nil {
 		return err
 	}
-	r := &rows.result
-	*r = result{c: p.c, x: x, sql: p.st.sql, portal: p, columns: p.st.columns}
-	r.span = p.c.Trace(ctx, tracing.Query, p.st.sql, p.args)
+	r := &rows.cursor.Result
+	*r = Result{c: p.c, x: x, sql: p.st.SQL, Columns: p.formats.Columns, span: p.c.Trace(ctx, tracing.Query, p.st.SQL, p.args)}
 	if err := p.execute(r, uint32(limit)); err != nil {
 		return r.close(err)
 	}
+	rows.portal = p
 	return rows.open()
 }
 
-func (p *Portal) execute(r *result, limit uint32) error {
+func (p *Portal) execute(r *Result, limit uint32) error {
 	if p.closed || p.scope.Ended() {
 		return errPortalGone
 	}
 	if p.done {
 		return nil
 	}
-	if mayHoldFloats(r.columns) {
-		if err := p.c.LearnFloatDigits(r.x); err != nil {
-			return err
-		}
-	}
-	r.settings, r.inSet = p.c.Sending(&p.st.info), true
-	_ = r.x.Execute(p.name, limit)
-	r.x.Sync()
-	if err := r.x.Flush(); err != nil {
+	q := p.c.Queue(r.x)
+	if err := (&Messages{Execute: true, Portal: p.name, MaxRows: limit}).AppendTo(r.x); err != nil {
 		return err
 	}
-	return r.peek()
+	q.stage(request{st: p.st, changes: p.changes, formats: &p.formats, executes: true})
+	if err := q.RoundTrip(r); err != nil {
+		return err
+	}
+	r.Peek()
+	return r.Err
 }
 
 // Done reports whether a fetch has reached the end of the result.
@@ -129,8 +127,8 @@ func (p *Portal) Close(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_ = x.Release(protocol.KindPortal, p.name)
-	x.Sync()
+	x.Append(&protocol.Close{Kind: protocol.KindPortal, Name: p.name})
+	x.Append(&protocol.Sync{})
 	err = x.Close(x.Flush())
 	p.closed = err == nil
 	return err

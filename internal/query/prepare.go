@@ -7,12 +7,13 @@ import (
 	"sync/atomic"
 
 	"github.com/pqwire/pqwire/internal/session"
-	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
 )
 
-var errStmtClosed = errors.New("the prepared statement is closed")
+// ErrStmtClosed is a use of a prepared statement after its Close.
+var ErrStmtClosed = errors.New("the prepared statement is closed")
 
 // A Description is what the server says about a statement without running it.
 type Description struct {
@@ -23,67 +24,60 @@ type Description struct {
 // A Stmt is a statement that the caller prepared.
 type Stmt struct {
 	c           *Conn
-	st          *statement
+	st          *stmt.Statement
 	description Description
 	closed      atomic.Bool
 }
 
 // Describe parses sql as the unnamed statement, and leaves nothing behind.
 func (c *Conn) Describe(ctx context.Context, sql string) (Description, error) {
-	_, description, err := c.describe(ctx, sql, false)
-	return description, err
+	return c.describe(ctx, KindDescribe, c.cache.New(sql))
 }
 
-// Prepare parses sql under a name, or behind a pooler only checks it.
+// Prepare parses sql under a name, or where there may be a pooler only checks it.
 func (c *Conn) Prepare(ctx context.Context, sql string) (*Stmt, error) {
-	st, description, err := c.describe(ctx, sql, true)
+	st := c.cache.NewExplicit(sql)
+	description, err := c.describe(ctx, KindPrepare, st)
 	if err != nil {
+		c.cache.Release(st)
 		return nil, err
 	}
 	return &Stmt{c: c, st: st, description: description}, nil
 }
 
-func (c *Conn) describe(ctx context.Context, sql string, explicit bool) (_ *statement, _ Description, err error) {
-	span := c.Trace(ctx, tracing.Prepare, sql, nil)
+func (c *Conn) describe(ctx context.Context, kind Kind, st *stmt.Statement) (_ Description, err error) {
+	span := c.Trace(ctx, tracing.Prepare, st.SQL, nil)
 	defer func() { _ = span.End("", err) }()
 	x, err := c.Exchange(ctx)
 	if err != nil {
-		return nil, Description{}, err
+		return Description{}, err
 	}
-	st := newStatement(sql, x.History())
-	st.explicit, st.epoch = explicit, x.History().Epoch()
-	if err = x.Close(c.parse(x, st)); err != nil {
-		c.retire(st.name)
-		if c.session.Err() != nil {
-			err = session.NotRun(err)
-		}
-		return nil, Description{}, c.Annotate(err, sql)
+	var r Result
+	if err = c.learnRouteFor(x, st, nil); err == nil {
+		err = c.Queue(x).DescribeNow(kind, st, &r)
 	}
-	return st, Description{Params: slices.Clone(st.params), Columns: slices.Clone(st.columns)}, nil
+	if err = x.Close(err); err != nil {
+		return Description{}, c.refusal(err)
+	}
+	// The caller may change the slices, and an empty list of parameters is nil.
+	return Description{Params: append([]uint32(nil), r.Params...), Columns: slices.Clone(r.Columns)}, nil
 }
 
-func (c *Conn) parse(x *session.Exchange, st *statement) error {
-	if err := c.checkText(st.sql); err != nil {
+// DescribeNow is Describe in a round trip of its own, and leaves the answer in r.
+func (q *Queue) DescribeNow(kind Kind, st *stmt.Statement, r *Result) error {
+	if err := q.Describe(kind, st); err != nil {
+		return session.NotRun(err)
+	}
+	if err := q.RoundTrip(r); err != nil {
 		return err
 	}
-	if st.explicit && st.info.Kind == sqltext.Plannable && c.session.Options().StatementMode != session.ModeNamed {
-		if err := c.LearnRoute(x); err != nil {
-			return err
-		}
+	if q.Finish(r); r.Err != nil {
+		return r.Err
 	}
-	f := flight{c: c, x: x, st: st, closes: c.appendRetired(x)}
-	if c.mayName(st) {
-		st.name = c.names.next()
-	}
-	if err := x.Parse(&protocol.Parse{Name: st.name, SQL: st.sql}); err != nil {
-		return err
-	}
-	_ = x.Describe(protocol.KindStatement, st.name)
-	x.Sync()
-	if err := f.send(); err != nil {
-		return err
-	}
-	return f.receiveDescription()
+	var sync Result
+	q.Next(&sync)
+	q.Finish(&sync)
+	return sync.Err
 }
 
 // Conn returns the connection that the statement was prepared on.
@@ -92,9 +86,9 @@ func (s *Stmt) Conn() *Conn { return s.c }
 // Description is the statement's as of Prepare.
 func (s *Stmt) Description() Description { return s.description }
 
-// Close has the statement dropped with the connection's next flight.
+// Close has the statement dropped in front of the connection's next one.
 func (s *Stmt) Close() {
 	if !s.closed.Swap(true) {
-		s.c.retire(s.st.name)
+		s.c.cache.Release(s.st)
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 // A Record is one row and what it takes to read it.
 type Record struct {
-	Conn     *Conn
 	Settings *types.Settings
 	Columns  []protocol.Column
 	Values   [][]byte

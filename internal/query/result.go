@@ -3,148 +3,166 @@ package query
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
 
-// A CommandTag is the server's summary of a statement, such as "INSERT 0 2".
-type CommandTag string
+// The errors for a COPY that has nowhere to get or put its data. As a Result's
+// error, they also tell package pgcopy that its COPY has started.
+var (
+	ErrCopyIn   = errors.New("COPY FROM STDIN needs a source of data: use pgcopy.From, or in database/sql prepare the statement")
+	ErrCopyOut  = errors.New("COPY TO STDOUT needs somewhere to put its data: use pgcopy.To")
+	ErrCopyBoth = errors.New("the command starts a replication stream: use pgcopy.Both")
+)
 
-// RowsAffected is the count at the end of the tag, or 0 if it has none.
-func (t CommandTag) RowsAffected() int64 {
-	n, _ := strconv.ParseInt(string(t[strings.LastIndexByte(string(t), ' ')+1:]), 10, 64)
-	return n
-}
+// A Result reads the replies to one request. Its slices are shared.
+type Result struct {
+	Kind    Kind
+	Params  []types.OID       // for a prepare or a describe
+	Columns []protocol.Column // nil if there are no rows
 
-// TagOf returns the tag in the body of a CommandComplete that Receive returned.
-func TagOf(body []byte) CommandTag {
-	tag := body[:len(body)-1]
-	for _, common := range [...]string{"SELECT 1", "INSERT 0 1", "UPDATE 1", "DELETE 1", "SELECT 0", "BEGIN", "COMMIT"} {
-		if string(tag) == common {
-			return CommandTag(common) // saves an allocation
-		}
-	}
-	return CommandTag(tag)
-}
+	// These are final once Row has returned nil.
+	Tag CommandTag
+	Err error
+	// Stale means that Err may only come from what was remembered of the statement,
+	// which is now forgotten, and that nothing of it ran.
+	Stale bool
 
-// A result reads the replies to one request, a result set at a time.
-type result struct {
 	c        *Conn
-	x        *session.Exchange // nil once closed
+	x        *session.Exchange
+	buffer   *ResultBuffer // if not nil, the rest is there
 	sql      string
 	settings *types.Settings
-	simple   bool
-	portal   *Portal
 	span     Span
+	weight   int64 // of the request, until the queue has moved on
 
-	columns []protocol.Column
-	inSet   bool   // the current set has not ended
-	peeked  []byte // its first row, read early so that errors show early
-	tag     CommandTag
+	open       bool // more rows may follow
+	simple     bool // so further result sets may follow too
+	copying    bool // the rows come as CopyData
+	suspended  bool // a portal has more rows than were asked for
+	unanswered bool // Err is not the server's answer, so it says nothing of the group
 
+	peeked      []byte            // the first row, read early so that errors show early
 	nextColumns []protocol.Column // of a further set, once the current one has ended
 }
 
-func (r *result) peek() (err error) {
-	r.peeked, err = r.row()
-	return err
+// Open reports whether more rows may follow.
+func (r *Result) Open() bool { return r.open || r.peeked != nil }
+
+// Live reports whether the result is still being read from the server, so that
+// Queue.Finish is owed.
+func (r *Result) Live() bool { return r.weight != 0 }
+
+// Peek reads the first row ahead, and reports whether there is one.
+func (r *Result) Peek() bool {
+	r.peeked = r.Row()
+	return r.peeked != nil
 }
 
-// row returns the body of the current set's next row, or nil at its end.
-func (r *result) row() ([]byte, error) {
+// Row returns the body of the current set's next row, or nil at its end.
+func (r *Result) Row() []byte {
 	if body := r.peeked; body != nil {
 		r.peeked = nil
-		return body, nil
+		return body
 	}
-	if !r.inSet {
-		return nil, nil
+	switch {
+	case !r.open:
+		return nil
+	case r.buffer != nil:
+		return r.buffer.row(r)
 	}
 	typ, body, err := r.x.Receive()
-	if typ == protocol.TypeDataRow {
-		if r.columns == nil || len(body) < 2 || int(body[0])<<8|int(body[1]) != len(r.columns) {
-			return nil, r.x.Malformed(fmt.Errorf("a row does not have the %d fields that were described", len(r.columns)))
-		}
-		return body, nil
-	}
-	r.inSet = false
 	switch {
-	case err != nil:
-		return nil, err
-	case isCopyStart(typ):
-		return nil, strayCopy(typ)
+	case typ == protocol.TypeDataRow:
+		if r.Columns != nil && len(body) >= 2 && int(body[0])<<8|int(body[1]) == len(r.Columns) {
+			return body
+		}
+		err = r.x.Malformed(fmt.Errorf("a row does not have the %d fields that were described", len(r.Columns)))
+	case r.copying && typ == protocol.TypeCopyData:
+		return body
+	case r.copying && typ == protocol.TypeCopyDone:
+		return r.Row()
 	case typ == protocol.TypeCommandComplete:
-		r.tag = TagOf(body)
+		r.Tag = TagOf(body)
+	case typ == protocol.TypePortalSuspended:
+		r.suspended = true
+	case err == nil:
+		err = copyError(typ)
 	}
-	if r.portal != nil && typ != protocol.TypePortalSuspended {
-		r.portal.done = true
+	if r.fail(err); r.simple && err == nil {
+		r.seekSet()
 	}
-	if r.simple {
-		return nil, r.seekSet()
+	return nil
+}
+
+// Skip drops the rows that are left in the current set.
+func (r *Result) Skip() {
+	for r.Row() != nil { //nolint:revive // reading is the work
 	}
-	return nil, nil
+}
+
+// fail ends the current set, with err unless that is nil.
+func (r *Result) fail(err error) {
+	if r.open = false; err != nil {
+		r.Err, r.unanswered = r.c.Annotate(err, r.sql), r.c.session.Err() != nil
+	}
 }
 
 // seekSet reads a simple query's replies up to its next result set, or its end.
-func (r *result) seekSet() error {
+func (r *Result) seekSet() {
 	for {
 		typ, body, err := r.x.Receive()
 		switch {
-		case err != nil:
-			return err
-		case isCopyStart(typ):
-			return strayCopy(typ)
 		case typ == protocol.TypeCommandComplete:
-			r.tag = TagOf(body)
+			r.Tag = TagOf(body)
 		case typ == protocol.TypeRowDescription:
-			if r.nextColumns, err = decodeColumns(new(protocol.RowDescription), body, nil); err != nil {
-				return r.x.Malformed(err)
+			if r.nextColumns, err = decodeColumns(new(protocol.RowDescription), body); err == nil {
+				return
 			}
-			return nil
+			err = r.x.Malformed(err)
 		case typ == protocol.TypeReadyForQuery:
-			return nil
+			return
+		case err == nil:
+			err = copyError(typ)
+		}
+		if err != nil {
+			r.fail(err)
+			return
 		}
 	}
 }
 
 // takeSet moves on to the set that seekSet found, if it found one.
-func (r *result) takeSet() bool {
+func (r *Result) takeSet() bool {
 	if r.nextColumns == nil {
 		return false
 	}
-	r.columns, r.nextColumns, r.inSet, r.tag = r.nextColumns, nil, true, ""
+	r.Columns, r.nextColumns, r.open, r.Tag = r.nextColumns, nil, true, ""
 	return true
 }
 
-func (r *result) skipSet() error {
-	for {
-		if body, err := r.row(); body == nil {
-			return err
-		}
+// skipAll reads to the end of every set, so that the statement completes and its tag is known.
+func (r *Result) skipAll() {
+	for r.Skip(); r.takeSet(); {
+		r.Skip()
 	}
 }
 
-// finish reads to the end, so that the statement completes and its tag is
-// known, and closes.
-func (r *result) finish(err error) error {
-	for err == nil {
-		if err = r.skipSet(); !r.takeSet() {
-			break
-		}
-	}
-	return r.close(err)
+func (r *Result) finish() error {
+	r.skipAll()
+	return r.close(r.Err)
 }
 
-func (r *result) close(err error) error {
+// close ends the exchange of a request that has one to itself.
+func (r *Result) close(err error) error {
 	x := r.x
-	r.x, r.inSet, r.peeked, r.nextColumns = nil, false, nil, nil
+	r.x, r.open, r.peeked, r.nextColumns = nil, false, nil, nil
 	if err != nil && (errors.Is(err, ErrCopyOut) || errors.Is(err, ErrCopyBoth)) {
-		return r.span.End(r.tag, x.Abort(err))
+		return r.span.End(r.Tag, x.Abort(err))
 	}
-	return r.span.End(r.tag, r.c.Annotate(x.Close(err), r.sql))
+	return r.span.End(r.Tag, r.c.Annotate(x.Close(err), r.sql))
 }
 
 // Annotate gives a server's error the SQL that it is about.
@@ -156,19 +174,21 @@ func (c *Conn) Annotate(err error, sql string) error {
 	if e := session.ServerError(err); e != nil && e.SQL == "" && c.session.Err() == nil && !session.SafeToRetry(err) {
 		e.SQL = sql
 		if e.Code == codeReadOnly {
-			c.unchecked.Store(true)
+			c.target.doubted.Store(true)
 		}
 	}
 	return err
 }
 
-func strayCopy(typ byte) error {
+// copyError returns the error for a reply that starts a COPY, and nil for any other.
+func copyError(typ byte) error {
 	switch typ {
 	case protocol.TypeCopyInResponse:
 		return ErrCopyIn
 	case protocol.TypeCopyOutResponse:
 		return ErrCopyOut
-	default:
+	case protocol.TypeCopyBothResponse:
 		return ErrCopyBoth
 	}
+	return nil
 }

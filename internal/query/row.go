@@ -30,40 +30,45 @@ var heldRows = sync.Pool{New: func() any { return new(heldRow) }}
 
 // QueryRow runs a request to its end and leaves its first row in row.
 func (c *Conn) QueryRow(ctx context.Context, row *Row, req Request, args []any) {
-	var r result
-	if row.err = c.start(ctx, &r, req, args, true); row.err != nil {
+	var r Result
+	if row.err = c.start(ctx, &r, req, args); row.err != nil {
 		return
 	}
-	before := c.session.Settings()
-	var err error
-	if r.peeked != nil {
-		err = r.holdFirst(row)
-	}
-	switch row.err = r.finish(err); {
-	case row.err != nil:
-	case row.held == nil:
-		row.err = sql.ErrNoRows
-	case c.session.Settings() != before: // the statement changed a setting, perhaps before this row
+	before := c.state.Settings()
+	row.Hold(&r)
+	if row.End(r.finish()); row.err == nil && c.state.Settings() != before {
+		// The statement changed a setting, perhaps before this row.
 		row.held.record.Settings = r.settings.Unsettled()
 	}
 }
 
-// holdFirst makes row the one that was peeked at.
-func (r *result) holdFirst(row *Row) error {
-	held, body := heldRows.Get().(*heldRow), r.peeked
+// Hold keeps the next row of res, if it has one.
+func (r *Row) Hold(res *Result) {
+	body := res.Row()
+	if body == nil {
+		return
+	}
+	held := heldRows.Get().(*heldRow)
 	if len(body) > maxCopiedRow {
-		r.x.DetachBuffer()
+		res.x.DetachBuffer()
 	} else {
 		held.body = append(held.body[:0], body...)
 		body = held.body
 	}
 	decoded := protocol.DataRow{Values: held.record.Values}
 	if err := decoded.Decode(body); err != nil {
-		return r.x.Malformed(err)
+		res.failMalformed(err)
+		return
 	}
-	held.record = Record{Conn: r.c, Settings: r.settings, Columns: r.columns, Values: decoded.Values}
-	row.held = held
-	return nil
+	held.record = Record{Settings: res.settings, Columns: res.Columns, Values: decoded.Values}
+	r.held = held
+}
+
+// End says how the row's request ended.
+func (r *Row) End(err error) {
+	if r.err = err; err == nil && r.held == nil {
+		r.err = sql.ErrNoRows
+	}
 }
 
 // Err is the error that Scan will return before it decodes anything.

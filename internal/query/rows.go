@@ -1,123 +1,150 @@
 package query
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
 
+	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 )
 
-var errNoRow = errors.New("there is no current row: call Next first, and Scan only while it returns true")
-
-// Rows streams a result. Between calls its exchange is suspended.
+// Rows streams the result of a request that has its exchange to itself. Between
+// calls that exchange is suspended.
 type Rows struct {
-	result  result
-	record  Record
-	current bool // record holds a row
-	settled bool // the result won the race against its context
-	err     error
-	onClose func()
-	inline  [8][]byte // record.Values for narrow rows
+	cursor    Cursor
+	active    bool // it has yet to be closed
+	readAhead bool // the result won the race against its context
+	portal    *Portal
+	onClose   func()
+
+	// For rows that were set aside whole, and have no exchange.
+	ctx     context.Context
+	outcome error
 }
 
 // Query sends a request and leaves its result in rows, which must be zero.
 func (c *Conn) Query(ctx context.Context, rows *Rows, req Request, args []any) error {
-	if err := c.start(ctx, &rows.result, req, args, true); err != nil {
+	if err := c.start(ctx, &rows.cursor.Result, req, args); err != nil {
 		return err
 	}
 	return rows.open()
 }
 
+// open readies rows whose result has been peeked at for the first Next.
 func (r *Rows) open() error {
-	res := &r.result
-	if r.exhausted() {
-		r.record.Columns = res.columns
-		return res.close(nil)
+	res := &r.cursor.Result
+	r.cursor.Start()
+	if r.active = true; r.exhausted() {
+		r.end(res.Err)
+		return res.Err
 	}
 	if cause := res.x.Err(); cause != nil {
-		if r.settled = res.x.ReadAhead(); !r.settled {
-			return res.close(cause)
+		if r.readAhead = res.x.ReadAhead(); !r.readAhead {
+			r.end(cause)
+			return res.Err
 		}
 	}
-	r.wait()
+	res.x.Suspend()
 	return nil
 }
 
-// wait readies the rows for the first Next.
-func (r *Rows) wait() {
-	res := &r.result
-	r.record = Record{Conn: res.c, Settings: res.settings, Columns: res.columns, Values: r.inline[:0]}
-	res.x.Suspend()
+// OpenCopy makes r, which must be zero, the rows of a COPY TO STDOUT that res has
+// started. r takes over the exchange and the span.
+func (r *Rows) OpenCopy(res *Result, span Span, columns []protocol.Column, split Splitter) error {
+	r.cursor = Cursor{Result: *res, split: split, record: Record{Values: make([][]byte, len(columns))}}
+	res = &r.cursor.Result
+	res.Err, res.Columns, res.span, res.open, res.copying = nil, columns, span, true, true
+	return r.open()
 }
 
+// SetAside reads res to its end, and returns its rows for a caller that reads them
+// under ctx while the connection serves others.
+func SetAside(ctx context.Context, res *Result) *Rows {
+	r := &Rows{cursor: Cursor{Result: Result{Columns: res.Columns, Tag: res.Tag}}, ctx: ctx}
+	if res.Open() {
+		buffer := res.c.NewResultBuffer(func(reason error) error {
+			return fmt.Errorf("the statement ran, but its rows were lost: %w", reason)
+		})
+		buffer.Add(res, func() bool { return ctx.Err() == nil })
+		r.cursor.Result = Result{c: res.c, buffer: buffer, open: true}
+		buffer.Next(&r.cursor.Result)
+		r.active = true
+	}
+	r.cursor.Start()
+	return r
+}
+
+// SetOutcome makes err what follows the rows that were set aside.
+func (r *Rows) SetOutcome(err error) { r.outcome = err }
+
 func (r *Rows) exhausted() bool {
-	return !r.result.inSet && r.result.peeked == nil && r.result.nextColumns == nil
+	return !r.cursor.Result.Open() && r.cursor.Result.nextColumns == nil
 }
 
 // Next moves to the next row of the current result set.
 func (r *Rows) Next() bool {
-	r.current = false
 	if !r.resume() {
 		return false
 	}
-	res := &r.result
-	body, err := res.row()
-	if body != nil {
-		row := protocol.DataRow{Values: r.record.Values}
-		if err = row.Decode(body); err != nil {
-			err = res.x.Malformed(err)
-		}
-		if len(row.Values) != len(r.record.Values) { // else it is the same slice
-			r.record.Values = row.Values
-		}
-		r.current = err == nil
-	}
-	r.pause(err, r.current)
-	return r.current
+	more := r.cursor.Next()
+	r.pause(more)
+	return more
 }
 
 // NextResultSet skips the rest of the current result set and moves to the next.
 func (r *Rows) NextResultSet() bool {
-	r.current = false
 	if !r.resume() {
 		return false
 	}
-	err := r.result.skipSet()
-	found := err == nil && r.result.takeSet()
-	if found {
-		r.record.Columns = r.result.columns
-	}
-	r.pause(err, found)
+	r.cursor.Result.Skip()
+	found := r.cursor.Result.takeSet()
+	r.cursor.Start()
+	r.pause(found)
 	return found
 }
 
 // HasNextResultSet reports whether another set follows one that has been read to its end.
-func (r *Rows) HasNextResultSet() bool { return r.result.nextColumns != nil }
+func (r *Rows) HasNextResultSet() bool { return r.cursor.Result.nextColumns != nil }
 
 // resume takes the exchange back, and reports whether there is more to read.
 func (r *Rows) resume() bool {
-	x := r.result.x
-	if x == nil {
+	if r.cursor.Leave(); !r.active {
 		return false
 	}
-	x.Resume()
-	if err := x.Err(); err != nil && !r.settled {
-		r.end(r.result.close(err))
-		return false
+	var err error
+	if x := r.cursor.Result.x; x != nil {
+		x.Resume()
+		err = x.Err()
+	} else {
+		err = session.ContextError(r.ctx)
 	}
-	return true
+	if err != nil && !r.readAhead {
+		r.end(err)
+	}
+	return r.active
 }
 
-func (r *Rows) pause(err error, more bool) {
-	if err != nil || !more && r.exhausted() {
-		r.end(r.result.close(err))
-		return
+func (r *Rows) pause(more bool) {
+	if res := &r.cursor.Result; !more && r.exhausted() {
+		r.end(res.Err)
+	} else if res.x != nil {
+		res.x.Suspend()
 	}
-	r.result.x.Suspend()
 }
 
+// end closes the rows, and leaves the final error in the result.
 func (r *Rows) end(err error) {
-	r.err = err
+	res := &r.cursor.Result
+	if r.portal != nil && !res.Open() && err == nil && !res.suspended {
+		r.portal.done = true
+	}
+	if r.active = false; res.x != nil {
+		res.Err = res.close(err)
+	} else {
+		res.buffer.Free()
+		res.open, res.Err = false, cmp.Or(r.outcome, err)
+	}
 	if onClose := r.onClose; onClose != nil {
 		r.onClose = nil
 		onClose()
@@ -126,38 +153,37 @@ func (r *Rows) end(err error) {
 
 // Close reads the rest, as a cancel could undo the statement's writes.
 func (r *Rows) Close() error {
-	r.current = false
-	if x := r.result.x; x != nil {
-		x.Resume()
-		r.end(r.result.finish(nil))
+	res := &r.cursor.Result
+	if r.cursor.Leave(); r.active {
+		if res.x != nil {
+			res.x.Resume()
+		}
+		res.skipAll()
+		r.end(res.Err)
 	}
-	return r.err
+	return res.Err
 }
 
 // OnClose has f called once the connection is free, which may be at once.
 func (r *Rows) OnClose(f func()) {
-	if r.onClose = f; r.result.x == nil {
-		r.end(r.err)
+	if r.active {
+		r.onClose = f
+	} else {
+		f()
 	}
 }
 
 // Err is the error that ended the rows.
-func (r *Rows) Err() error { return r.err }
+func (r *Rows) Err() error { return r.cursor.Result.Err }
 
 // Tag is the command tag of the last statement that was read to its end.
-func (r *Rows) Tag() CommandTag { return r.result.tag }
+func (r *Rows) Tag() CommandTag { return r.cursor.Result.Tag }
 
 // Columns describes the current result set. The slice is shared.
-func (r *Rows) Columns() []protocol.Column { return r.record.Columns }
+func (r *Rows) Columns() []protocol.Column { return r.cursor.record.Columns }
 
 // Record returns the current row, which is valid until the next call that moves.
-func (r *Rows) Record() (*Record, error) {
-	switch {
-	case r.current:
-		return &r.record, nil
-	case r.err != nil:
-		return nil, r.err
-	default:
-		return nil, errNoRow
-	}
-}
+func (r *Rows) Record() (*Record, error) { return r.cursor.Record() }
+
+// Cursor returns the cursor, for reading its current row.
+func (r *Rows) Cursor() *Cursor { return &r.cursor }

@@ -6,138 +6,211 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/internal/valuer"
+	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
 )
 
-// The errors for a COPY that has nowhere to get or put its data.
-var (
-	ErrCopyIn   = errors.New("COPY FROM STDIN needs a source of data: use pgcopy.From, or in database/sql prepare the statement")
-	ErrCopyOut  = errors.New("COPY TO STDOUT needs somewhere to put its data: use pgcopy.To")
-	ErrCopyBoth = errors.New("the command starts a replication stream: use pgcopy.Both")
-)
+// ErrPanicked is what others learn of a call that the application's code panicked in.
+var ErrPanicked = errors.New("an argument's encoder or a handler panicked")
 
 // A Request names a statement: by its text, or as one that was prepared.
 type Request struct {
 	SQL      string
 	Prepared *Stmt
-	Once     bool // the text will not come again, so it is not worth remembering
+	Internal bool // the driver wrote it: it is not worth remembering, and commits no transaction block
+	Tx       *Tx  // if not nil, the statement runs only while this lasts
 }
 
 // Exec runs a statement or a script, drops its rows and returns its last tag.
 func (c *Conn) Exec(ctx context.Context, req Request, args []any) (CommandTag, error) {
-	var r result
-	if err := c.start(ctx, &r, req, args, false); err != nil {
+	var r Result
+	if err := c.start(ctx, &r, req, args); err != nil {
 		return "", err
 	}
-	if err := r.finish(nil); err != nil {
+	if err := r.finish(); err != nil {
 		return "", err
 	}
-	return r.tag, nil
+	return r.Tag, nil
 }
 
 // start sends a request and reads up to its first row, or to its end. After an
 // error the exchange is closed.
-func (c *Conn) start(ctx context.Context, r *result, req Request, args []any, wantRows bool) error {
+func (c *Conn) start(ctx context.Context, r *Result, req Request, args []any) error {
+	permit := c.permit
+	if req.Tx != nil {
+		if err := req.Tx.Err(); err != nil { // spares the Valuers and the tracer; Begin decides
+			return err
+		}
+		permit = req.Tx
+	}
 	if req.Prepared != nil {
 		if req.Prepared.closed.Load() {
-			return session.NotRun(errStmtClosed)
+			return session.NotRun(ErrStmtClosed)
 		}
-		req.SQL = req.Prepared.st.sql
+		req.SQL = req.Prepared.st.SQL
 	}
 	args, err := valuer.ResolveAll(args)
 	if err != nil {
 		return session.NotRun(err)
 	}
 	r.span = c.Trace(ctx, tracing.Query, req.SQL, args)
-	x, err := c.session.Begin(ctx)
+	x, err := c.session.Begin(ctx, permit)
 	if err != nil {
 		return r.span.End("", err)
 	}
-	var st *statement
+	return c.startOn(x, r, req, args)
+}
+
+// startOn is start for a caller that holds the exchange.
+func (c *Conn) startOn(x *session.Exchange, r *Result, req Request, args []any) (err error) {
+	var st *stmt.Statement
 	switch {
 	case req.Prepared != nil:
 		st = req.Prepared.st
-	case req.Once:
-		st = newStatement(req.SQL, x.History())
+	case req.Internal:
+		st = c.cache.New(req.SQL)
 	default:
-		st = c.lookup(req.SQL, x.History())
+		st = c.cache.Get(req.SQL)
 	}
-	r.c, r.x, r.sql = c, x, st.sql
-	if err = c.admit(x, st, len(args)); err != nil {
-		return r.close(session.NotRun(err))
+	if req.Internal && c.Status() != session.StatusIdle {
+		x.CannotCommit()
 	}
-	x.Expect(st.info.TxCommands)
-	if err = c.dispatch(r, st, args, wantRows); err != nil {
-		return r.close(err)
+	err = ErrPanicked
+	defer func() {
+		if err != nil {
+			r.c, r.x, r.sql = c, x, st.SQL
+			err = r.close(err)
+		}
+	}()
+	if c.goesSimple(&req, &st.Info, len(args)) {
+		return c.runSimple(x, r, st)
+	}
+	return c.runExtended(x, r, st, args)
+}
+
+// goesSimple chooses the protocol. A single statement takes the extended one even
+// without arguments, as its replies prove whether it started. The exceptions are
+// for consoles and walsenders, which speak only the simple one, and for an EXPLAIN
+// whose parameters are to stay unbound.
+func (c *Conn) goesSimple(req *Request, info *sqltext.Info, args int) bool {
+	return args == 0 && (info.Statements != 1 || c.origin.Replication || c.simple && req.Prepared == nil ||
+		info.Kind == sqltext.Foreign || info.Kind == sqltext.Setting || info.Kind == sqltext.Call && info.Params > 0)
+}
+
+// Admit refuses a COPY that would have nowhere to get or put its data.
+func Admit(st *stmt.Statement) error {
+	switch {
+	case st.Info.CopyIn:
+		return ErrCopyIn
+	case st.Info.CopyOut:
+		return ErrCopyOut
 	}
 	return nil
 }
 
-// admit refuses what cannot work, before the server sees it.
-func (c *Conn) admit(x *session.Exchange, st *statement, args int) error {
-	c.refresh(st, x.History())
-	if err := c.checkText(st.sql); err != nil {
+// refusal marks the error of a request that was never appended.
+func (c *Conn) refusal(err error) error {
+	if session.ServerError(err) != nil && c.session.Err() == nil { // it is the statement's own
 		return err
 	}
-	switch {
-	case st.info.CopyIn:
-		return ErrCopyIn
-	case st.info.CopyOut:
-		return ErrCopyOut
-	}
-	return checkArgumentCount(&st.info, args)
+	return session.NotRun(err)
 }
 
-func (c *Conn) checkText(sql string) error { return c.session.Settings().CheckText(sql) }
-
-func (c *Conn) dispatch(r *result, st *statement, args []any, wantRows bool) error {
-	x, info := r.x, &st.info
-	// Single statements take the extended protocol even without arguments: its
-	// replies prove whether a statement started. Consoles and walsenders, which
-	// speak only the simple one, are met by the exceptions.
-	simple := len(args) == 0 && (info.Statements != 1 || c.origin.Replication ||
-		info.Kind == sqltext.Foreign || info.Kind == sqltext.Setting)
-	mayReturnFloats := info.Statements > 1 || info.Kind != sqltext.Foreign && info.Kind != sqltext.Setting
-	// Only a plannable statement does not mind sharing its sync group.
-	if wantRows && mayReturnFloats && (simple || info.Kind != sqltext.Plannable) {
-		if err := c.LearnFloatDigits(x); err != nil {
+func (c *Conn) runExtended(x *session.Exchange, r *Result, st *stmt.Statement, args []any) error {
+	if err := Admit(st); err != nil {
+		return session.NotRun(err)
+	}
+	if err := c.learnRouteFor(x, st, args); err != nil {
+		return err
+	}
+	q := c.Queue(x)
+	for retried := false; ; retried = true {
+		if err := q.Run(st, args); err != nil {
+			return c.refusal(err)
+		}
+		if err := q.RoundTrip(r); err != nil {
 			return err
 		}
+		if !r.Stale || retried {
+			r.Peek()
+			return r.Err
+		}
+		// Nothing of a stale statement has run, so outside a transaction it can go again.
+		stale := r.Err
+		q.Finish(r)
+		q.Next(r)
+		if q.Finish(r); r.Err != nil || c.Status() != session.StatusIdle {
+			return stale
+		}
+		if cause := x.Err(); cause != nil {
+			return session.NotRun(cause)
+		}
 	}
-	if simple {
-		return c.runSimple(r, st)
-	}
-	f := flight{c: c, x: x, st: st}
-	err := f.run(r, args, wantRows)
-	// Each of the two questions can be refused once, and the statement be stale once.
-	for retries := 0; err != nil && retries < 3 && f.mayRetry(err); retries++ {
-		f = flight{c: c, x: x, st: st}
-		err = f.run(r, args, wantRows)
-	}
-	if err != nil && !f.sent {
-		return c.endLookups(x, err)
-	}
-	return err
 }
 
-func (c *Conn) runSimple(r *result, st *statement) error {
-	x := r.x
+// RoundTrip ends the sync group, writes it, and starts on its first result.
+func (q *Queue) RoundTrip(r *Result) error {
+	q.Sync()
+	if err := q.Flush(); err != nil {
+		return err
+	}
+	q.Next(r)
+	return nil
+}
+
+func (c *Conn) runSimple(x *session.Exchange, r *Result, st *stmt.Statement) error {
+	if err := Admit(st); err != nil && !c.leavesCopyToServer(st) {
+		return session.NotRun(err)
+	}
+	if err := c.StartSimple(x, r, st); err != nil {
+		return err
+	}
+	r.Peek()
+	return r.Err
+}
+
+// leavesCopyToServer reports whether a COPY is sent in spite of Admit, as lib/pq
+// does, for the server to find fault with first. That of a table changes nothing.
+func (c *Conn) leavesCopyToServer(st *stmt.Statement) bool {
+	_, ofTable := sqltext.ReadCopy(st.SQL, c.state.BackslashEscapes())
+	return c.simple && ofTable && st.Info.Statements == 1
+}
+
+// StartSimple sends st as a simple query, and reads up to its first result set or COPY.
+func (c *Conn) StartSimple(x *session.Exchange, r *Result, st *stmt.Statement) error {
+	// Neither can share a sync group with a simple query.
+	if err := c.sendCloses(x); err != nil {
+		return err
+	}
 	if err := c.sendBegin(x); err != nil {
 		return err
 	}
-	if err := x.Query(st.sql); err != nil {
+	q := c.Queue(x)
+	if err := q.Query(st); err != nil {
 		return session.NotRun(err)
 	}
-	r.simple, r.settings = true, c.Sending(&st.info)
-	if err := x.Flush(); err != nil {
+	if err := q.Flush(); err != nil {
 		return err
 	}
-	if st.info.Statements == 0 || st.info.Statements == 1 && st.info.Kind == sqltext.Setting {
+	if info := &st.Info; info.Statements == 0 || info.Statements == 1 && info.Kind == sqltext.Setting {
 		x.MarkRetrySafe()
 	}
-	if err := r.seekSet(); err != nil || !r.takeSet() {
+	q.Next(r)
+	return nil
+}
+
+// sendCloses closes the statements that wait for it, in a round trip of their own.
+func (c *Conn) sendCloses(x *session.Exchange) error {
+	count := c.appendCloses(x)
+	if count == 0 {
+		return nil
+	}
+	x.Append(&protocol.Sync{})
+	if err := x.FlushInternal(); err != nil {
 		return err
 	}
-	return r.peek()
+	c.cache.Closed(count)
+	return receiveReady(x)
 }

@@ -16,10 +16,10 @@ type Span struct{ end func(tracing.Outcome) }
 
 // Trace tells the connection's tracer, if it has one, that an operation starts.
 func (c *Conn) Trace(ctx context.Context, kind tracing.Kind, sql string, args []any) Span {
-	if c.tracer == nil {
+	if c.options.Tracer == nil {
 		return Span{}
 	}
-	return StartSpan(ctx, c.tracer, tracing.Operation{
+	return StartSpan(ctx, c.options.Tracer, tracing.Operation{
 		Kind: kind, SQL: sqltext.MaskPassword(sql),
 		Args: slices.Clone(args), // or every caller's would move to the heap, tracer or none
 		Host: c.origin.Host, Port: c.origin.Port, User: c.origin.User, Database: c.origin.Database, PID: c.session.PID(),

@@ -5,224 +5,179 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/state"
+	"github.com/pqwire/pqwire/tracing"
 )
 
 // ErrTxRolledBack is a commit that had to be a rollback.
 var ErrTxRolledBack = errors.New("commit failed: the transaction was rolled back because of an earlier error")
 
-var (
-	errInTx    = errors.New("a transaction is already open on the connection: end it first, or nest with Tx.Begin")
-	errTxEnded = fmt.Errorf("%w, by a statement that was run inside it", sql.ErrTxDone)
-)
+var errTxEnded = fmt.Errorf("%w, by a statement that was run inside it", sql.ErrTxDone)
 
-// A Tx is a transaction, or a savepoint in one.
+// A Tx is a transaction, or a savepoint in one. It is the session.Permit of its
+// statements, so none of them can start once Commit or Rollback has.
 type Tx struct {
-	c     *Conn
-	done  atomic.Bool
-	onEnd func()
+	c    *Conn
+	done atomic.Bool // Commit or Rollback has taken on ending it
 
 	// For a transaction.
 	beginSQL    string
+	untraced    bool        // it is part of an operation that the tracer knows of
 	held        atomic.Bool // BEGIN waits to travel with the first statement
-	beginFailed bool
+	beginFailed atomic.Bool
+
+	// For a transaction of a pool's.
+	onEnd  func()
+	handle Conn // what Conn returns
 
 	// For a savepoint.
 	savepoint string
-	scope     *session.Scope
+	scope     *state.Scope
 }
 
-// BeginSQL returns the statement that opens a transaction with these options.
-// Where an option is not given, the session's default holds.
-func BeginSQL(isolation sql.IsolationLevel, readOnly, deferrable bool) (string, error) {
-	begin := "BEGIN"
-	switch isolation {
-	case sql.LevelDefault:
-	case sql.LevelReadUncommitted:
-		begin += " ISOLATION LEVEL READ UNCOMMITTED"
-	case sql.LevelReadCommitted:
-		begin += " ISOLATION LEVEL READ COMMITTED"
-	case sql.LevelRepeatableRead, sql.LevelSnapshot:
-		begin += " ISOLATION LEVEL REPEATABLE READ"
-	case sql.LevelSerializable:
-		begin += " ISOLATION LEVEL SERIALIZABLE"
-	default:
-		return "", fmt.Errorf("PostgreSQL has no isolation level %q", isolation)
+// Conn returns the transaction's connection.
+func (tx *Tx) Conn() *Conn {
+	if tx.onEnd != nil {
+		return &tx.handle
 	}
-	if readOnly {
-		begin += " READ ONLY"
-	}
-	if deferrable {
-		begin += " DEFERRABLE"
-	}
-	return begin, nil
+	return tx.c
 }
 
-// Begin opens a transaction with the given BEGIN statement.
-func (c *Conn) Begin(ctx context.Context, beginSQL string) (*Tx, error) {
-	x, err := c.session.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if c.Status() != session.StatusIdle {
-		return nil, x.Close(errInTx)
-	}
-	tx := &Tx{c: c, beginSQL: beginSQL}
-	tx.held.Store(true)
-	c.tx.Store(tx)
-	if c.session.Options().StatementMode != session.ModeAuto {
-		err = c.sendBegin(x)
-	}
-	if err = x.Close(err); err != nil {
-		c.tx.Store(nil)
-		if c.session.Err() != nil {
-			err = session.NotRun(err)
-		}
-		return nil, err
-	}
-	return tx, nil
+// OnEnd has release called once Commit or Rollback has ended the transaction. The
+// connection is then somebody else's, so the handle that Conn returns ends too.
+func (tx *Tx) OnEnd(release func()) {
+	tx.onEnd, tx.handle = release, Conn{connection: tx.c.connection, permit: (*untilDone)(tx)}
 }
 
-func (c *Conn) heldBegin() *Tx {
-	if tx := c.tx.Load(); tx != nil && tx.held.Load() {
-		return tx
+// untilDone is the permit of a pooled transaction's handle.
+type untilDone Tx
+
+func (tx *untilDone) Err() error {
+	if tx.done.Load() {
+		return sql.ErrTxDone
 	}
 	return nil
 }
 
-// sendBegin sends a BEGIN that is held back, in a round trip of its own.
-func (c *Conn) sendBegin(x *session.Exchange) error {
-	tx := c.heldBegin()
-	if tx == nil {
-		return nil
-	}
-	err := aside(x, tx.beginSQL, nil)
-	if c.session.Status() != session.StatusIdle {
-		tx.held.Store(false) // it took effect, even if a cancel then hit
-		return err
-	}
-	return tx.began(err)
-}
+// whileOpen is the permit of Commit and Rollback: the server still has the
+// transaction or the savepoint.
+type whileOpen Tx
 
-// began records the outcome of BEGIN. After a failure it stays held, so that no
-// later statement runs outside the transaction.
-func (tx *Tx) began(err error) error {
-	tx.held.Store(err != nil)
-	tx.beginFailed = tx.beginFailed || session.ServerError(err) != nil
-	return err
-}
-
-// Conn returns the transaction's connection.
-func (tx *Tx) Conn() *Conn { return tx.c }
-
-// Err is nil while statements can run in the transaction.
-func (tx *Tx) Err() error {
+func (tx *whileOpen) Err() error {
+	c := tx.c
 	switch {
-	case tx.done.Load(), tx.scope != nil && tx.scope.Ended():
+	case c.expired() != nil, tx.scope != nil && tx.scope.Gone():
 		return sql.ErrTxDone
-	case tx.scope == nil && (tx.c.tx.Load() != tx || tx.c.Status() == session.StatusIdle):
+	case tx.scope == nil && (c.tx.Load() != (*Tx)(tx) || c.Status() == session.StatusIdle):
 		return errTxEnded
 	}
 	return nil
 }
 
-// Begin sets a savepoint.
-func (tx *Tx) Begin(ctx context.Context) (*Tx, error) {
-	if err := tx.Err(); err != nil {
-		return nil, err
+// Err is nil while statements can run in the transaction.
+func (tx *Tx) Err() error {
+	if tx.done.Load() {
+		return sql.ErrTxDone
 	}
-	c := tx.c
-	nested := &Tx{c: c, savepoint: "pqwire_" + strconv.FormatUint(c.savepoints.Add(1), 10)}
-	if _, err := c.Exec(ctx, Request{SQL: "SAVEPOINT " + nested.savepoint, Once: true}, nil); err != nil {
-		return nil, err
-	}
-	nested.scope = c.session.Scope()
-	return nested, nil
+	return (*whileOpen)(tx).Err()
 }
 
-// Commit ends the transaction either way: if it cannot commit, it rolls back.
+// Commit ends the transaction either way, unless the connection is busy: if it
+// cannot commit, it rolls back.
 func (tx *Tx) Commit(ctx context.Context) error {
-	if err := tx.Err(); err != nil {
-		tx.end()
+	c := tx.c
+	if tx.Err() == nil && (tx.beginFailed.Load() || c.Status() == session.StatusFailed) {
+		_ = tx.Rollback(ctx) // fails only if the session is closed, which rolls back too
+		return ErrTxRolledBack
+	}
+	x, err := c.session.Begin(ctx, tx)
+	switch {
+	case errors.Is(err, session.ErrBusy):
 		return err
-	}
-	defer tx.c.session.LimitCleanup(ctx)()
-	err := tx.commit(ctx)
-	if errors.Is(err, session.ErrBusy) {
+	case err != nil:
+		_ = tx.Rollback(ctx)
 		return err
+	case tx.done.Swap(true): // a Rollback came first, and waits for the session
+		return x.Close(sql.ErrTxDone)
 	}
-	if err != nil && tx.Err() == nil {
-		_ = tx.rollback() // fails only if the session is closed, which rolls back too
+	defer tx.end()
+	defer c.session.LimitCleanup(ctx)()
+	if err = tx.commit(ctx, x); err != nil {
+		_ = tx.rollback()
 	}
-	tx.end()
 	return err
 }
 
-func (tx *Tx) commit(ctx context.Context) error {
-	c := tx.c
-	switch {
-	case tx.beginFailed, c.Status() == session.StatusFailed:
-		return ErrTxRolledBack
-	case tx.held.Load():
-		return c.Check(ctx)
-	case tx.scope != nil:
-		_, err := c.Exec(ctx, Request{SQL: "RELEASE " + tx.savepoint, Once: true}, nil)
+func (tx *Tx) commit(ctx context.Context, x *session.Exchange) error {
+	if tx.scope != nil {
+		_, err := tx.run(ctx, x, "RELEASE "+tx.savepoint)
 		return err
 	}
-	var r result
-	err := c.start(ctx, &r, Request{SQL: "COMMIT"}, nil, false)
-	if err == nil {
-		err = r.finish(nil)
-	}
+	tag, err := tx.run(ctx, x, "COMMIT")
 	switch {
-	case r.tag == "COMMIT": // sent once it is durable; a cancel or a cut can still come behind it
+	case tag == "COMMIT": // sent once it is durable; a cancel or a cut can still come behind it
 		return nil
 	case errors.Is(err, session.ErrOutcomeUnknown):
 		return fmt.Errorf("COMMIT: %w", err)
-	case err == nil:
+	case err == nil && tag == "ROLLBACK":
 		return ErrTxRolledBack
 	}
 	return err
 }
 
-// Rollback goes through even if ctx has ended, within the grace period.
+// Rollback stops whatever runs in the transaction. It goes through even if ctx has
+// ended, within the grace period.
 func (tx *Tx) Rollback(ctx context.Context) error {
-	if err := tx.Err(); err != nil {
-		tx.end()
+	if tx.done.Swap(true) {
+		return sql.ErrTxDone
+	}
+	defer tx.end()
+	if err := (*whileOpen)(tx).Err(); err != nil {
 		return err
 	}
 	defer tx.c.session.LimitCleanup(ctx)()
-	err := tx.rollback()
-	if !errors.Is(err, session.ErrBusy) {
-		tx.end()
-	}
-	return err
+	return tx.rollback()
 }
 
 func (tx *Tx) rollback() error {
-	if tx.held.Load() {
-		return nil
+	// Whatever holds the session was started in what is being rolled back.
+	x, err := tx.c.session.Preempt((*whileOpen)(tx), sql.ErrTxDone)
+	if err != nil {
+		if tx.held.Load() { // the server has nothing to undo
+			return nil
+		}
+		return err
 	}
-	req := Request{SQL: "ROLLBACK"}
+	command := "ROLLBACK"
 	if tx.scope != nil {
-		req = Request{SQL: "ROLLBACK TO " + tx.savepoint + "; RELEASE " + tx.savepoint, Once: true}
+		command = "ROLLBACK TO " + tx.savepoint + "; RELEASE " + tx.savepoint
 	}
-	// Whatever is still open was started in what is being rolled back.
-	tx.c.session.Abandon(sql.ErrTxDone)
-	_, err := tx.c.Exec(context.Background(), req, nil)
+	_, err = tx.run(context.Background(), x, command)
 	return err
 }
 
-// OnEnd has f called once Commit or Rollback has ended the transaction.
-func (tx *Tx) OnEnd(f func()) { tx.onEnd = f }
+// run sends the command that ends tx, unless its BEGIN was never sent, and closes x.
+func (tx *Tx) run(ctx context.Context, x *session.Exchange, command string) (CommandTag, error) {
+	c := tx.c
+	if tx.held.Load() {
+		c.tx.CompareAndSwap(tx, nil)
+		return "", x.Close(nil)
+	}
+	var r Result
+	if !tx.untraced {
+		r.span = c.Trace(ctx, tracing.Query, command, nil)
+	}
+	err := c.startOn(x, &r, Request{SQL: command, Internal: tx.scope != nil}, nil)
+	if err == nil {
+		err = r.finish()
+	}
+	return r.Tag, err
+}
 
 func (tx *Tx) end() {
-	if tx.done.Swap(true) {
-		return
-	}
 	tx.c.tx.CompareAndSwap(tx, nil)
 	if tx.onEnd != nil {
 		tx.onEnd()

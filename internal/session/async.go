@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pqwire/pqwire/internal/socket"
 	"github.com/pqwire/pqwire/protocol"
-	"github.com/pqwire/pqwire/types"
 )
 
 // A Notification is a message sent with NOTIFY.
@@ -90,27 +90,9 @@ func (s *Session) setParameter(name, value string) {
 		s.parameters[name] = value
 	}
 	s.mu.Unlock()
-	if known && old == value {
-		return
+	if !known || old != value {
+		s.observer.ParameterChanged(name, value)
 	}
-	switch name {
-	case "standard_conforming_strings":
-		s.history.BackslashEscapes = value == "off"
-		s.history.Definitions++
-	case "search_path", "session_authorization": // the first is reported from version 18 on
-		s.history.Moves++
-	}
-	if before := s.Settings(); s.Learn(name, value) != before {
-		s.history.Definitions++ // literals in prepared statements were read under the old value
-	}
-}
-
-// Learn records a setting that values depend on but the server does not report,
-// and returns the new Settings. Only the receiver may call it.
-func (s *Session) Learn(name, value string) *types.Settings {
-	settings := s.Settings().With(name, value)
-	s.settings.Store(settings)
-	return settings
 }
 
 // A notificationQueue holds notifications until they are waited for. A nil
@@ -149,11 +131,14 @@ func (s *Session) takeNotification() (*Notification, error) {
 
 // WaitForNotification returns the oldest unread notification. The end of ctx
 // only ends the wait: nothing is running, so nothing is cancelled.
-func (s *Session) WaitForNotification(ctx context.Context) (*Notification, error) {
+func (s *Session) WaitForNotification(ctx context.Context, permit Permit) (*Notification, error) {
+	if err := refusal(permit); err != nil {
+		return nil, err
+	}
 	if n, err := s.takeNotification(); n != nil || err != nil {
 		return n, err
 	}
-	x, err := s.enter(ctx)
+	x, err := s.enter(ctx, permit)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +148,7 @@ func (s *Session) WaitForNotification(ctx context.Context) (*Notification, error
 	if !x.interruption.CompareAndSwap(nil, &tooLate) {
 		return nil, x.Close(x.Err())
 	}
-	stop := s.link.wakeOn(ctx)
+	stop := s.link.WakeOn(ctx)
 	n, err := s.takeNotification() // one may have come behind the rows that enter set aside
 	for n == nil && err == nil {
 		if _, _, err = x.step(); err == nil {
@@ -171,7 +156,7 @@ func (s *Session) WaitForNotification(ctx context.Context) (*Notification, error
 		}
 	}
 	stop()
-	if errors.Is(err, errWoken) {
+	if errors.Is(err, socket.ErrWoken) {
 		err = ContextError(ctx)
 	}
 	return n, x.Close(err)

@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/pqwire/pqwire/internal/socket"
 	"github.com/pqwire/pqwire/protocol"
 )
 
@@ -78,6 +79,15 @@ func (x *Exchange) interrupt(cause error, delay time.Duration) {
 	}()
 }
 
+// stop is interrupt for another goroutine's exchange, which may be only waiting for
+// a notification.
+func (x *Exchange) stop(cause error, delay time.Duration) {
+	x.interrupt(cause, delay)
+	if stopWaiting := x.stopWaiting.Load(); stopWaiting != nil && x.interruption.Load() == &tooLate {
+		(*stopWaiting)(cause)
+	}
+}
+
 // Interrupt stops the exchange as if its context had ended with cause. It is
 // safe from any goroutine while the exchange is open, and is how a sender stops
 // a blocked receiver or the other way round.
@@ -133,7 +143,7 @@ func (s *Session) sendCancel(wanted, limit context.Context) cancelResult {
 	if err != nil {
 		return cancelNotSent // the server gave no key
 	}
-	leave, ok := cancelGates.enter(wanted, fmt.Sprint(s.link.socket.RemoteAddr()))
+	leave, ok := cancelGates.enter(wanted, fmt.Sprint(s.link.RemoteAddr()))
 	if !ok {
 		return cancelNotSent
 	}
@@ -142,11 +152,11 @@ func (s *Session) sendCancel(wanted, limit context.Context) cancelResult {
 	if conn == nil {
 		return cancelNotSent
 	}
-	defer sever(conn)
+	defer socket.Sever(conn)
 	if wanted.Err() != nil {
 		return cancelNotSent
 	}
-	defer context.AfterFunc(limit, func() { sever(conn) })()
+	defer context.AfterFunc(limit, func() { socket.Sever(conn) })()
 	if s.options.Tracer != nil {
 		s.options.Tracer.Startup(packet)
 	}
@@ -172,7 +182,7 @@ func (s *Session) dial(ctx context.Context) net.Conn {
 		select {
 		case dialed <- conn:
 		case <-ctx.Done():
-			sever(conn)
+			socket.Sever(conn)
 		}
 	}()
 	select {
@@ -185,17 +195,14 @@ func (s *Session) dial(ctx context.Context) net.Conn {
 
 // Cancel interrupts the call that is running, from any goroutine, and waits
 // until it has stopped or ctx ends. It can never hit a later call.
-func (s *Session) Cancel(ctx context.Context) error {
+func (s *Session) Cancel(ctx context.Context, permit Permit) error {
 	x := s.holder()
-	if x == nil {
+	if x == nil || refusal(permit) != nil {
 		return nil
 	}
-	x.interrupt(errCancelCalled, 0)
+	x.stop(errCancelCalled, 0)
 	i := x.interruption.Load()
 	if i == &tooLate {
-		if stop := x.stopWaiting.Load(); stop != nil {
-			(*stop)(errCancelCalled)
-		}
 		return nil
 	}
 	go x.reclaim(errCancelCalled)

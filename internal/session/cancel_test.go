@@ -12,12 +12,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pqwire/pqwire/internal/state"
 	"github.com/pqwire/pqwire/protocol"
 )
 
 func pipeSession(t *testing.T, dial func(context.Context) (net.Conn, error)) (*Session, net.Conn) {
 	near, far := net.Pipe()
-	s := New(Established{Conn: near, Socket: near, Reader: protocol.NewReader(near), CancelKey: make([]byte, 4), DialCancel: dial}, Options{})
+	s := New(Established{Conn: near, Socket: near, Reader: protocol.NewReader(near), CancelKey: make([]byte, 4), DialCancel: dial}, Options{}, state.New(nil))
 	t.Cleanup(func() { far.Close(); s.Close() })
 	return s, far
 }
@@ -53,11 +54,11 @@ func TestOnCancelLearnsThatTheGracePeriodRanOut(t *testing.T) {
 	s, _ := pipeSession(t, func(context.Context) (net.Conn, error) { return nil, net.ErrClosed })
 	var ends []error
 	s.options.OnCancel = func(context.Context) func(error) { return func(err error) { ends = append(ends, err) } }
-	x, err := s.Begin(t.Context())
+	x, err := s.Begin(t.Context(), nil)
 	require.NoError(t, err)
-	x.Sync()
+	x.Append(&protocol.Sync{})
 	x.Interrupt(context.Canceled)
-	require.ErrorIs(t, x.Close(x.flush()), ErrClosed)
+	require.ErrorIs(t, x.Close(x.write(forCaller)), ErrClosed)
 	require.Equal(t, []error{s.graceError()}, ends)
 }
 
@@ -65,7 +66,7 @@ func TestALargeWriteGetsPastAServerThatIsBlockedWriting(t *testing.T) {
 	s, server := pipeSession(t, func(context.Context) (net.Conn, error) { return nil, net.ErrClosed })
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
-	x, err := s.Begin(ctx)
+	x, err := s.Begin(ctx, nil)
 	require.NoError(t, err)
 	go func() {
 		notice := []byte("N\x00\x01\x00\x07M" + string(make([]byte, 1<<16)) + "\x00\x00")
@@ -78,7 +79,7 @@ func TestALargeWriteGetsPastAServerThatIsBlockedWriting(t *testing.T) {
 		_, _ = io.CopyN(io.Discard, server, 5+1<<20+5)
 		_, _ = server.Write([]byte("Z\x00\x00\x00\x05I"))
 	}()
-	require.NoError(t, x.CopyData(make([]byte, 1<<20)))
-	x.Sync()
+	x.Append(&protocol.CopyData{Data: make([]byte, 1<<20)})
+	x.Append(&protocol.Sync{})
 	require.NoError(t, x.Close(x.Flush()))
 }

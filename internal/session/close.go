@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -15,8 +16,8 @@ import (
 // error met on the way. It takes as long as the server does, unless the
 // exchange's context ends.
 func (x *Exchange) Close(err error) error {
-	if x.replay != nil {
-		err = x.merge(err, x.closeReplay())
+	if x.setAside != nil {
+		err = x.merge(err, x.dropSetAside())
 	}
 	if x.released {
 		return x.merge(err, x.outcome)
@@ -63,8 +64,7 @@ func (x *Exchange) merge(own, found error) error {
 func (x *Exchange) resynchronise() (first error) {
 	s, l := x.s, &x.s.ledger
 	x.Discard()
-	abandoned := false // the errors that follow are of our own making
-	asked := false     // the server has been told to send what it holds back
+	asked := false // the server has been told to send what it holds back
 	for {
 		switch {
 		case s.Err() != nil && (l.front() != noRequest || l.writtenGroup.open || x.unfinished):
@@ -75,36 +75,33 @@ func (x *Exchange) resynchronise() (first error) {
 		case l.front() != noRequest && l.writtenGroup.open && !asked:
 			// The replies come first: one of them may start a COPY, in which
 			// any other message would be fatal.
-			x.RequestFlush()
+			x.Append(&protocol.Flush{})
 			asked = true
 		case l.front() != noRequest:
 		case l.writtenGroup.executed && !l.skipping, x.unfinished && s.Status() == StatusInTx && !l.skipping:
-			// A Sync alone would commit. Only an error undoes the work.
-			_ = x.Parse(&protocol.Parse{SQL: "abandoned by the client"})
-			x.Sync()
-			x.unfinished, abandoned = false, true
-			if first == nil {
-				first = ErrAbandoned
-			}
+			x.FailGroup() // a Sync alone would commit
+			x.Append(&protocol.Sync{})
+			x.unfinished, x.abandoned = false, true
+			first = cmp.Or(first, ErrAbandoned)
 		case l.writtenGroup.open:
-			x.Sync()
+			x.Append(&protocol.Sync{})
 		default:
 			return first
 		}
 		if x.Unsent() > 0 {
-			if err := x.flush(); err != nil {
+			if err := x.write(forCaller); err != nil {
 				return err
 			}
 			continue
 		}
 		typ, body, err := x.next()
 		if err != nil {
-			if first != nil && !abandoned && ServerError(err) == nil {
+			if first != nil && !x.abandoned && ServerError(err) == nil {
 				return fmt.Errorf("%w; before that: %w", err, first)
 			}
 			return err
 		}
-		if typ == protocol.TypeErrorResponse && first == nil {
+		if typ == protocol.TypeErrorResponse && first == nil && !x.abandoned {
 			first = x.serverError(body)
 		}
 	}
@@ -113,12 +110,36 @@ func (x *Exchange) resynchronise() (first error) {
 // endCopy ends our half of a COPY. A backend that waits for data ignores cancel
 // requests, so this is the only way to stop it.
 func (x *Exchange) endCopy() {
-	if x.s.ledger.phase != phaseCopyIn {
-		x.CopyDone()
+	if x.s.ledger.phase == phaseCopyIn {
+		x.Append(&protocol.CopyFail{Reason: abandonedText})
+	} else {
+		x.Append(&protocol.CopyDone{})
+	}
+}
+
+// abandonedText is what the server's log shows of work that the client gave up.
+const abandonedText = "abandoned by the client"
+
+// FailGroup appends a statement that the server refuses, which is the only way
+// to have it roll back the open sync group and skip the rest.
+func (x *Exchange) FailGroup() { x.Append(&protocol.Parse{SQL: abandonedText}) }
+
+// AbandonGroup drops what was not flushed. If a part of a sync group has been
+// written, it also fails and ends that group, even after an interruption: a pooler
+// may answer nothing before the Sync. The group must start no COPY FROM STDIN.
+// duplex says that another goroutine is receiving.
+func (x *Exchange) AbandonGroup(duplex bool) {
+	if x.Discard(); !x.InGroup() {
 		return
 	}
-	x.s.out, _ = (&protocol.CopyFail{Reason: "abandoned by the client"}).Append(x.s.out)
-	x.s.ledger.stage(copyEndRequest)
+	x.FailGroup()
+	x.Append(&protocol.Sync{})
+	x.abandoned = true
+	why := forCaller
+	if duplex {
+		why = forDuplex
+	}
+	_ = x.write(why) // Receive and Close report a lost connection
 }
 
 // release hands the session on. With reuse the holder is done with x too.
@@ -131,11 +152,11 @@ func (x *Exchange) release(reuse bool) {
 		x.interruption.Load().settle()
 		reuse = false
 	}
-	if cap(s.out) > keptWriteBuffer {
-		s.out = nil
+	if cap(s.out.bytes) > keptWriteBuffer {
+		s.out.bytes = nil
 	}
 	if s.Err() != nil {
-		s.link.backlog.Reset()
+		s.link.DropBacklog()
 	}
 	x.released = true
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 )
 
 // The sentinel errors; package conn documents what each promises.
@@ -34,8 +35,21 @@ func NotRun(err error) error {
 	if err == nil || SafeToRetry(err) {
 		return err
 	}
+	if errors.Is(err, ErrOutcomeUnknown) {
+		err = otherOutcome{err}
+	}
 	return &verdict{error: err, notRun: true}
 }
+
+// An otherOutcome is the error of an earlier request, or of another connection.
+// It does not match ErrOutcomeUnknown, which is not true of the present request.
+type otherOutcome struct{ error }
+
+func (e otherOutcome) Is(target error) bool {
+	return target != ErrOutcomeUnknown && errors.Is(e.error, target)
+}
+
+func (e otherOutcome) As(target any) bool { return errors.As(e.error, target) }
 
 // MayHaveRun takes the mark of NotRun off err. It is for an error that comes
 // from elsewhere, such as a caller's reader, once something has been sent.
@@ -48,6 +62,10 @@ func MayHaveRun(err error) error {
 
 // SafeToRetry reports whether err proves that the server ran nothing of the request.
 func SafeToRetry(err error) bool {
+	// Package pq returns the error of a failed dial bare, as applications assert its type.
+	if dial, ok := err.(*net.OpError); ok && dial.Op == "dial" { //nolint:errorlint // wrapped, it may be about anything
+		return true
+	}
 	var v *verdict
 	return errors.As(err, &v) && v.notRun
 }

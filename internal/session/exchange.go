@@ -1,13 +1,15 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
-	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/socket"
 )
 
 // An Exchange is exclusive use of a session, from Begin to Close. One goroutine
@@ -37,36 +39,70 @@ type callState struct {
 	ctx       context.Context
 	stopWatch func() bool
 
-	inFlight     int // bytes written since the server last owed nothing
+	abandoned    bool // the server's errors from now on are of our own making
 	unfinished   bool
 	cannotCommit bool
 	yield        func() error
 	salvage      func()
-	expected     []sqltext.TxCommand
-	replay       *replay
+	setAside     *Buffer // replies that were read before the holder asked for them; may be nil
 
 	released bool  // the session has moved on
 	outcome  error // what ended the exchange behind its holder's back
 }
 
+// A Permit is the right to use the session, which can be withdrawn at any time, as
+// a transaction's is. It is checked in the same step that claims the session. A
+// nil Permit always holds.
+type Permit interface {
+	// Err is nil while the right holds. It must not call the Session's methods that lock.
+	Err() error
+}
+
+func refusal(permit Permit) error {
+	if permit == nil {
+		return nil
+	}
+	return permit.Err()
+}
+
 // Begin borrows the session. If a suspended exchange holds it, that one has to
 // yield first. When ctx ends, whatever the exchange has in flight is cancelled.
-// An error means that nothing was sent, and is marked so.
-func (s *Session) Begin(ctx context.Context) (*Exchange, error) {
-	x, err := s.enter(ctx)
+// An error means that nothing was sent. It is marked so, unless it is the permit's.
+func (s *Session) Begin(ctx context.Context, permit Permit) (*Exchange, error) {
+	x, err := s.enter(ctx, permit)
 	if err != nil {
-		return nil, NotRun(err)
+		return nil, cmp.Or(refusal(permit), NotRun(err))
 	}
 	if ctx.Done() != nil {
 		x.stopWatch = context.AfterFunc(ctx, x.onEnded)
 	}
-	if err := x.checkIdle(); err != nil {
-		return nil, NotRun(x.Close(err))
-	}
-	return x, nil
+	return x.checkIdle()
 }
 
-func (s *Session) enter(ctx context.Context) (*Exchange, error) {
+// Preempt borrows the session for clean-up, under no context. Whoever holds it is
+// stopped with reason first, which takes at most the grace period.
+func (s *Session) Preempt(permit Permit, reason error) (*Exchange, error) {
+	for {
+		x, holder, err := s.claim(context.Background(), permit)
+		switch {
+		case err != nil:
+			return nil, err
+		case x != nil:
+			return x.checkIdle()
+		}
+		holder.stop(reason, abortDelay)
+		holder.reclaim(reason)
+		if i := holder.interruption.Load(); i != &tooLate {
+			<-i.done
+		}
+		if ended := s.Err(); ended != nil {
+			return nil, NotRun(closedError(ended))
+		}
+		runtime.Gosched() // the holder has only to hand the session back
+	}
+}
+
+func (s *Session) enter(ctx context.Context, permit Permit) (*Exchange, error) {
 	for {
 		if err := ContextError(ctx); err != nil {
 			return nil, err
@@ -75,9 +111,9 @@ func (s *Session) enter(ctx context.Context) (*Exchange, error) {
 			s.Abandon(reason)
 			return nil, closedError(reason)
 		}
-		x, holder := s.claim(ctx)
-		if x != nil {
-			return x, nil
+		x, holder, err := s.claim(ctx, permit)
+		if holder == nil {
+			return x, err
 		}
 		if err := s.displace(ctx, holder); err != nil {
 			return nil, err
@@ -85,13 +121,17 @@ func (s *Session) enter(ctx context.Context) (*Exchange, error) {
 	}
 }
 
-// claim returns a new current exchange, or else the one that is in the way.
-func (s *Session) claim(ctx context.Context) (x, holder *Exchange) {
+// claim returns a new current exchange, or else the one that is in the way, or
+// else the permit's refusal.
+func (s *Session) claim(ctx context.Context, permit Permit) (x, holder *Exchange, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := refusal(permit); err != nil {
+		return nil, nil, err
+	}
 	if s.current != nil {
 		s.current.contended = true
-		return nil, s.current
+		return nil, s.current, nil
 	}
 	if x, s.spare = s.spare, nil; x == nil {
 		x = &Exchange{s: s}
@@ -99,14 +139,16 @@ func (s *Session) claim(ctx context.Context) (x, holder *Exchange) {
 	}
 	x.ctx = ctx
 	s.current = x
-	return x, nil
+	return x, nil, nil
 }
 
 // checkIdle reads what arrived while the session was idle, which is how a dead
 // connection is noticed before anything is sent on it.
-func (x *Exchange) checkIdle() error {
-	_, _, err := x.poll(glancing)
-	return err
+func (x *Exchange) checkIdle() (*Exchange, error) {
+	if _, _, err := x.poll(socket.Glancing); err != nil {
+		return nil, NotRun(x.Close(err))
+	}
+	return x, nil
 }
 
 // Session returns the session that the exchange was begun on.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/internal/testing/fakeserver"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -63,7 +64,7 @@ func FuzzSession(f *testing.F) {
 		c := query.New(session.Established{
 			Conn: server, Socket: server, Reader: protocol.NewReader(server),
 			Parameters: map[string]string{"client_encoding": "UTF8"},
-		}, session.Options{StatementMode: session.ModeNamed, CancelGracePeriod: time.Minute}, session.Origin{}, nil)
+		}, query.Options{StatementMode: stmt.Named, Session: session.Options{CancelGracePeriod: time.Minute}}, query.Origin{})
 		s := c.Session()
 		one, two := query.Request{SQL: "SELECT 1"}, query.Request{SQL: "SELECT 1; SELECT 2"}
 		rows, endRows := new(query.Rows), func() {}
@@ -100,7 +101,7 @@ func FuzzSession(f *testing.F) {
 			case 8:
 				endRows()
 			case 9:
-				err = s.Cancel(t.Context())
+				err = c.Cancel(t.Context())
 			}
 			if call != 2 && call != 4 {
 				end()

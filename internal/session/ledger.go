@@ -19,12 +19,13 @@ const (
 	closeRequest
 	syncRequest
 	queryRequest
+	emptyQueryRequest // a Query with no statement, which some servers answer with ReadyForQuery alone
 	callRequest
 	copyEndRequest // CopyDone or CopyFail: has no reply of its own
 )
 
 func (r request) String() string {
-	return [...]string{"no request", "Parse", "Bind", "Describe", "Describe", "Execute", "Close", "Sync", "Query", "FunctionCall", "CopyDone"}[r]
+	return [...]string{"no request", "Parse", "Bind", "Describe", "Describe", "Execute", "Close", "Sync", "Query", "Query", "FunctionCall", "CopyDone"}[r]
 }
 
 // A phase is how far the reply to the oldest request has come.
@@ -72,7 +73,7 @@ func (l *ledger) stage(r request) {
 		l.stagedGroup = group{}
 	case executeRequest:
 		l.stagedGroup = group{open: true, executed: true}
-	case queryRequest, callRequest, copyEndRequest:
+	case queryRequest, emptyQueryRequest, callRequest, copyEndRequest:
 	default:
 		l.stagedGroup.open = true
 	}
@@ -148,7 +149,7 @@ func (l *ledger) accept(typ byte) bool {
 	}
 	var last bool
 	switch r {
-	case executeRequest, queryRequest:
+	case executeRequest, queryRequest, emptyQueryRequest:
 		return l.acceptResult(r, typ)
 	case parseRequest:
 		last = typ == protocol.TypeParseComplete
@@ -182,7 +183,7 @@ func (l *ledger) acceptError(r request) bool {
 	switch r {
 	case noRequest:
 		return false
-	case syncRequest, queryRequest, callRequest:
+	case syncRequest, queryRequest, emptyQueryRequest, callRequest:
 		// A Query or call can fail a second time while it commits.
 		l.phase = phaseFinished
 	default:
@@ -194,7 +195,7 @@ func (l *ledger) acceptError(r request) bool {
 
 // acceptResult enters a reply to Query or Execute.
 func (l *ledger) acceptResult(r request, typ byte) bool {
-	simple := r == queryRequest
+	simple := r != executeRequest
 	ready := l.phase == phaseStart || simple && l.phase == phaseBetween // for a new result
 	switch typ {
 	case protocol.TypeDataRow:
@@ -230,7 +231,7 @@ func (l *ledger) acceptResult(r request, typ byte) bool {
 			return false
 		}
 	case protocol.TypeReadyForQuery:
-		allowed := simple && (l.phase == phaseBetween || l.phase == phaseFinished)
+		allowed := simple && (l.phase == phaseBetween || l.phase == phaseFinished) || r == emptyQueryRequest && l.phase == phaseStart
 		l.pop()
 		return allowed
 	default:

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/protocol"
-	"github.com/pqwire/pqwire/types"
 )
 
 // Established is what startup hands over after the first ReadyForQuery.
@@ -27,39 +26,24 @@ type Established struct {
 	DialCancel func(context.Context) (net.Conn, error)
 }
 
-// Origin says where and how a session was opened.
-type Origin struct {
-	Host               string
-	Port               int
-	User, Database     string
-	ProtocolVersion    uint32
-	Replication        bool
-	TargetSessionAttrs string // as libpq spells it; empty means "any"
+// An Observer is told what the replies say about the session, as they are read.
+type Observer interface {
+	ParameterChanged(name, value string)
+	CommandCompleted(tag []byte)
+	// Ready says whether the session was in a transaction block before a
+	// ReadyForQuery, and whether it is now.
+	Ready(wasInTx, inTx bool)
 }
-
-// StatementMode says when statements get a name on the server.
-type StatementMode int
-
-// The statement modes.
-const (
-	ModeAuto StatementMode = iota
-	ModeOneShot
-	ModeNamed
-)
 
 // Options are the driver's own settings. Zero means the default.
 type Options struct {
-	StatementMode      StatementMode
-	StatementCacheSize int
-	CancelGracePeriod  time.Duration
-	MaxMessageSize     int
-	SpoolMemory        int64
-	SpoolLimit         int64
-	DisableFastpath    bool
-	OnNotice           func(*Notice)
-	OnNotification     func(*Notification)
-	Types              *types.Registry
-	Tracer             *protocol.Tracer
+	CancelGracePeriod time.Duration
+	MaxMessageSize    int
+	SpoolMemory       int64
+	SpoolLimit        int64
+	OnNotice          func(*Notice)
+	OnNotification    func(*Notification)
+	Tracer            *protocol.Tracer
 
 	// OnCancel is called, on a goroutine of the session's, before the first cancel
 	// request for an exchange. end then learns whether the session survived.
@@ -68,7 +52,6 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.StatementCacheSize = cmp.Or(o.StatementCacheSize, 256)
 	o.CancelGracePeriod = cmp.Or(o.CancelGracePeriod, time.Second)
 	o.MaxMessageSize = cmp.Or(o.MaxMessageSize, 1<<30)
 	o.SpoolMemory = cmp.Or(o.SpoolMemory, 4<<20)

@@ -6,14 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"time"
 
+	"github.com/pqwire/pqwire/internal/socket"
 	"github.com/pqwire/pqwire/protocol"
 )
-
-// errWoken is a read that was interrupted on purpose, with nothing lost.
-var errWoken = errors.New("read was interrupted")
 
 // Receive returns the next reply, which the ledger has found to be in order.
 // Notices, notifications and parameter changes are taken out of the stream. The
@@ -23,8 +19,8 @@ var errWoken = errors.New("read was interrupted")
 // can go on. Any other error comes with type 0, and only Close is left to call.
 func (x *Exchange) Receive() (typ byte, body []byte, err error) {
 	switch {
-	case x.replay != nil && x.replay.pending():
-		typ, body, err = x.replay.next()
+	case x.setAside.Pending():
+		typ, body, err = x.setAside.Next()
 	case x.released:
 		return 0, nil, x.releasedError()
 	default:
@@ -39,10 +35,10 @@ func (x *Exchange) Receive() (typ byte, body []byte, err error) {
 // TryReceive is Receive, but returns type 0 and no error if no reply has
 // arrived yet. It is how an upload notices an error early.
 func (x *Exchange) TryReceive() (typ byte, body []byte, err error) {
-	if x.released || x.replay != nil && x.replay.pending() {
+	if x.released || x.setAside.Pending() {
 		return x.Receive()
 	}
-	typ, body, err = x.poll(polling)
+	typ, body, err = x.poll(socket.Polling)
 	if typ == protocol.TypeErrorResponse {
 		return typ, nil, x.serverError(body)
 	}
@@ -54,7 +50,7 @@ func (x *Exchange) TryReceive() (typ byte, body []byte, err error) {
 // and fits, it is read straight into dst and n is its length. For anything else
 // n is 0, nothing is consumed, and the caller goes on with Receive.
 func (x *Exchange) ReceiveResultInto(dst []byte) (n int, err error) {
-	if x.released || x.replay != nil && x.replay.pending() || x.s.options.Tracer != nil {
+	if x.released || x.setAside.Pending() || x.s.options.Tracer != nil {
 		return 0, nil
 	}
 	var head [4]byte
@@ -80,15 +76,25 @@ func (x *Exchange) ReceiveResultInto(dst []byte) (n int, err error) {
 // Owed reports whether the server still owes a reply to something flushed, or
 // one is waiting to be replayed. It belongs to the receiver.
 func (x *Exchange) Owed() bool {
-	return x.replay != nil && x.replay.pending() || !x.released && x.s.ledger.front() != noRequest
+	return x.setAside.Pending() || !x.released && x.s.ledger.front() != noRequest
 }
+
+// Arrived reports, without waiting, whether the server has begun to send a reply.
+func (x *Exchange) Arrived() bool {
+	x.s.link.SetMode(socket.Polling)
+	_, _, err := x.s.reader.Peek()
+	x.s.link.SetMode(socket.Blocking)
+	return err != socket.ErrWouldBlock //nolint:errorlint // the reader passes it on bare
+}
+
+// DropSkipped forgets the requests that the server skips after an error, so that
+// a long failed sync group does not pile up. It belongs to the receiver.
+func (x *Exchange) DropSkipped() { x.s.ledger.front() }
 
 // DetachBuffer makes the bodies received so far valid for ever, at the price of a new
 // read buffer.
 func (x *Exchange) DetachBuffer() {
-	if x.replay != nil {
-		x.replay.reader.Detach()
-	}
+	x.setAside.Detach()
 	if !x.released {
 		x.s.reader.Detach()
 	}
@@ -117,14 +123,14 @@ func (x *Exchange) next() (typ byte, body []byte, err error) {
 }
 
 // poll is next without waiting.
-func (x *Exchange) poll(mode readMode) (typ byte, body []byte, err error) {
-	x.s.link.mode = mode
+func (x *Exchange) poll(mode socket.ReadMode) (typ byte, body []byte, err error) {
+	x.s.link.SetMode(mode)
 	// The bound is for a server whose notices never end.
 	for turns := 0; typ == 0 && err == nil && turns < 1<<16; turns++ {
 		typ, body, err = x.step()
 	}
-	x.s.link.mode = blocking
-	if err == errWouldBlock { //nolint:errorlint // readError returns it bare, and this is the hot path
+	x.s.link.SetMode(socket.Blocking)
+	if err == socket.ErrWouldBlock { //nolint:errorlint // readError returns it bare, and this is the hot path
 		err = nil
 	}
 	return typ, body, err
@@ -188,7 +194,7 @@ func (x *Exchange) account(typ byte, body []byte) error {
 		if err := m.Decode(body); err != nil {
 			return x.Malformed(err)
 		}
-		x.noteCommand(m.Tag)
+		s.noteCommand(m.Tag)
 	case protocol.TypeReadyForQuery:
 		if len(body) != 1 || body[0] != StatusIdle && body[0] != StatusInTx && body[0] != StatusFailed {
 			return x.lost(violation("ReadyForQuery has no valid transaction status"))
@@ -205,10 +211,8 @@ func (x *Exchange) account(typ byte, body []byte) error {
 
 func (x *Exchange) readError(err error) error {
 	switch {
-	case err == errWouldBlock: //nolint:errorlint // the reader passes it on bare, and this is the hot path
+	case err == socket.ErrWouldBlock, err == socket.ErrWoken: //nolint:errorlint // the reader passes them on bare, and this is the hot path
 		return err
-	case x.s.link.wakeable && errors.Is(err, os.ErrDeadlineExceeded):
-		return errWoken
 	case errors.Is(err, protocol.ErrMalformed):
 		return x.Malformed(err)
 	case errors.Is(err, protocol.ErrTooLarge):
@@ -221,31 +225,13 @@ func (x *Exchange) readError(err error) error {
 	}
 }
 
-// wakeOn makes reads return errWoken once ctx has ended, until stop is called.
-// Unlike an interruption, this leaves the server alone.
-func (l *link) wakeOn(ctx context.Context) (stop func()) {
-	woken := make(chan struct{})
-	l.wakeable = true
-	stopWatch := context.AfterFunc(ctx, func() {
-		l.setReadDeadline(longAgo)
-		close(woken)
-	})
-	return func() {
-		if !stopWatch() {
-			<-woken
-			l.setReadDeadline(time.Time{})
-		}
-		l.wakeable = false
-	}
-}
-
 // ReceiveUntil is Receive, but stops waiting when ctx ends. It then returns
 // type 0, woken and no error: nothing is lost, and the server is left alone.
 func (x *Exchange) ReceiveUntil(ctx context.Context) (typ byte, body []byte, woken bool, err error) {
 	if ctx.Done() != nil && !x.released {
-		defer x.s.link.wakeOn(ctx)()
+		defer x.s.link.WakeOn(ctx)()
 	}
-	if typ, body, err = x.Receive(); errors.Is(err, errWoken) {
+	if typ, body, err = x.Receive(); errors.Is(err, socket.ErrWoken) {
 		return 0, nil, true, nil
 	}
 	return typ, body, false, err

@@ -2,6 +2,7 @@ package session
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -16,7 +17,8 @@ type Notice = protocol.Diagnostics
 // wraps ErrProtocol if the body is malformed.
 func ParseError(body []byte) error {
 	var m protocol.ErrorResponse
-	if err := m.Decode(body); err != nil {
+	// H2 leaves out the zero that ends the list of fields.
+	if err := m.Decode(body); err != nil && (m.Decode(append(slices.Clip(body), 0)) != nil || m.Message == "") {
 		return violation("%w", err)
 	}
 	return &Error{Diagnostics: m.Diagnostics}

@@ -7,8 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pqwire/pqwire/internal/socket"
+	"github.com/pqwire/pqwire/internal/spool"
 	"github.com/pqwire/pqwire/protocol"
-	"github.com/pqwire/pqwire/types"
 )
 
 // The transaction statuses of ReadyForQuery.
@@ -25,12 +26,12 @@ type Session struct {
 	pid        uint32
 	cancelKey  []byte
 	dialCancel func(context.Context) (net.Conn, error)
-	link       *link
+	link       *socket.Link
+	observer   Observer
 
 	ended    atomic.Pointer[error] // why the socket was closed; nil while it is open
 	status   atomic.Uint32         // from the last ReadyForQuery
 	entering atomic.Bool           // a Begin is displacing a suspended exchange
-	settings atomic.Pointer[types.Settings]
 
 	onNotice       atomic.Pointer[func(*Notice)]
 	onNotification atomic.Pointer[func(*Notification)]
@@ -40,36 +41,35 @@ type Session struct {
 	spare         *Exchange         // guarded by mu
 	parameters    map[string]string // guarded by mu
 	notifications notificationQueue // guarded by mu
-	scopes        scopes            // guarded by mu
 
-	// The rest belongs to the current exchange: out to its sender, reader and
-	// history to its receiver.
-	out     []byte
-	reader  *protocol.Reader
-	ledger  ledger
-	history History
+	// The rest belongs to the current exchange: out to its sender, reader to
+	// its receiver.
+	out    outbox
+	reader *protocol.Reader
+	ledger ledger
 }
 
 // New takes over a connection that has finished startup.
-func New(e Established, options Options) *Session {
+func New(e Established, options Options, observer Observer) *Session {
 	s := &Session{
 		options:    options.withDefaults(),
+		observer:   observer,
 		pid:        e.PID,
 		cancelKey:  e.CancelKey,
 		dialCancel: e.DialCancel,
 		reader:     e.Reader,
 		parameters: make(map[string]string, len(e.Parameters)),
 	}
-	s.link = newLink(e.Conn, e.Socket, &s.options)
+	s.link = socket.New(e.Conn, e.Socket, spool.New(s.options.SpoolMemory, s.options.SpoolLimit))
 	s.reader.SetSource(s.link)
 	s.reader.SetLimit(s.options.MaxMessageSize)
 	s.status.Store(StatusIdle)
 	s.onNotice.Store(&s.options.OnNotice)
 	s.onNotification.Store(&s.options.OnNotification)
-	s.settings.Store(types.NewSettings(options.Types))
 	for name, value := range e.Parameters {
 		s.setParameter(name, value)
 	}
+	observer.Ready(false, false)
 	for _, n := range e.Notifications {
 		s.deliver(n)
 	}
@@ -83,13 +83,26 @@ func (s *Session) Options() *Options { return &s.options }
 func (s *Session) PID() uint32 { return s.pid }
 
 // NetConn is the connection that carries the messages, for inspection only.
-func (s *Session) NetConn() net.Conn { return s.link.original }
+func (s *Session) NetConn() net.Conn { return s.link.Conn() }
 
 // Status is the transaction status from the last ReadyForQuery or BEGIN.
 func (s *Session) Status() byte { return byte(s.status.Load()) }
 
-// Settings are the session settings that values depend on, as last reported.
-func (s *Session) Settings() *types.Settings { return s.settings.Load() }
+func (s *Session) noteCommand(tag []byte) {
+	// The ReadyForQuery that says so may be a whole result away.
+	if string(tag) == "BEGIN" || string(tag) == "START TRANSACTION" {
+		s.status.CompareAndSwap(StatusIdle, StatusInTx)
+	}
+	s.observer.CommandCompleted(tag)
+}
+
+func (s *Session) noteStatus(status byte) {
+	before := s.Status()
+	if status != before {
+		s.status.Store(uint32(status))
+	}
+	s.observer.Ready(before != StatusIdle, status != StatusIdle)
+}
 
 // Parameter returns the last value that the server reported for name.
 func (s *Session) Parameter(name string) string {
@@ -118,7 +131,7 @@ func (s *Session) Err() error {
 // stands, and is returned.
 func (s *Session) Break(reason error) error {
 	if s.ended.CompareAndSwap(nil, &reason) {
-		s.link.close()
+		s.link.Close()
 	}
 	return s.Err()
 }
@@ -133,7 +146,7 @@ func (s *Session) BreakMalformed(detail error) error {
 // statement of a busy one is cancelled.
 func (s *Session) Close() {
 	if s.Err() == nil {
-		x, holder := s.claim(context.Background())
+		x, holder, _ := s.claim(context.Background(), nil)
 		if x != nil {
 			s.terminate()
 			_ = x.Close(nil) // only reports that the session is closed
@@ -150,12 +163,12 @@ func (s *Session) Close() {
 
 func (s *Session) terminate() {
 	// A peer that has stopped reading must not hold Close up.
-	timer := time.AfterFunc(min(s.options.CancelGracePeriod, 250*time.Millisecond), s.link.close)
+	timer := time.AfterFunc(min(s.options.CancelGracePeriod, 250*time.Millisecond), s.link.Close)
 	defer timer.Stop()
 	goodbye, _ := (&protocol.Terminate{}).Append(nil)
 	if s.options.Tracer != nil {
 		s.options.Tracer.Frontend(goodbye)
 	}
-	_, _ = s.link.conn.Write(goodbye) // a courtesy that keeps the server's log clean
+	_, _ = s.link.WriteDuplex(goodbye) // a courtesy that keeps the server's log clean
 	_ = s.Break(ErrClosed)
 }

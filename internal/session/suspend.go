@@ -2,12 +2,10 @@ package session
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 
-	"github.com/pqwire/pqwire/internal/spool"
-	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/internal/socket"
 )
 
 // Who drives an exchange.
@@ -139,7 +137,7 @@ func (s *Session) displace(ctx context.Context, holder *Exchange) error {
 	}
 	holder.DetachBuffer()
 	if holder.yield == nil {
-		return holder.setAside(ctx)
+		return holder.makeWay(ctx)
 	}
 	defer holder.interruptOn(ctx)()
 	if err := holder.closeForHolder(holder.yield()); err != nil {
@@ -153,18 +151,18 @@ func (x *Exchange) interruptOn(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { x.interrupt(ContextError(ctx), 0) })
 }
 
-// setAside spools all that is owed and releases the session. If ctx ends or the
+// makeWay spools all that is owed and releases the session. If ctx ends or the
 // spool is full, the exchange stays open and has lost nothing.
-func (x *Exchange) setAside(ctx context.Context) error {
+func (x *Exchange) makeWay(ctx context.Context) error {
 	s := x.s
 	if s.ledger.stagedGroup.open || x.Unsent() > 0 || s.ledger.phase == phaseCopyIn || s.ledger.phase >= phaseCopyBoth {
 		return errCannotYield
 	}
-	stop := s.link.wakeOn(ctx)
+	stop := s.link.WakeOn(ctx)
 	fault, err := x.spoolReplies(s.options.SpoolLimit)
 	stop()
 	switch {
-	case errors.Is(err, errWoken):
+	case errors.Is(err, socket.ErrWoken):
 		return ContextError(ctx)
 	case err != nil:
 		return fmt.Errorf("an earlier result is still open on the connection: %w; read or close it first", err)
@@ -176,33 +174,28 @@ func (x *Exchange) setAside(ctx context.Context) error {
 	return nil
 }
 
-// spoolReplies moves what is owed into the replay. A fault ends the exchange;
+// spoolReplies moves what is owed into the buffer. A fault ends the exchange;
 // after err it can go on.
 func (x *Exchange) spoolReplies(limit int64) (fault, err error) {
 	s := x.s
-	if x.replay == nil {
-		queue := spool.New(s.options.SpoolMemory, limit)
-		x.replay = &replay{queue: queue, reader: protocol.NewReader(queue)}
-		x.replay.reader.SetLimit(s.options.MaxMessageSize)
+	if x.setAside == nil {
+		x.setAside = s.newBuffer(limit)
 	}
-	var header [5]byte
 	for s.ledger.front() != noRequest && !s.ledger.awaitsCopyData() {
 		var typ byte
 		var body []byte
 		if _, size, peekErr := s.reader.Peek(); peekErr != nil {
 			fault = x.readError(peekErr)
-		} else if err := x.replay.queue.Reserve(len(header) + size); err != nil {
+		} else if err := x.setAside.Reserve(size); err != nil {
 			return nil, err
 		} else {
 			typ, body, fault = x.step()
 		}
-		if errors.Is(fault, errWoken) {
+		if errors.Is(fault, socket.ErrWoken) {
 			return nil, fault
 		}
 		if typ != 0 {
-			header[0] = typ
-			binary.BigEndian.PutUint32(header[1:], uint32(len(body)+4))
-			fault = x.replay.add(header[:], body)
+			fault = x.setAside.Put(typ, body)
 		}
 		if fault != nil {
 			return fault, nil
@@ -224,36 +217,13 @@ func (x *Exchange) ReadAhead() bool {
 	return true
 }
 
-// A replay holds replies that were read before their holder asked for them.
-type replay struct {
-	queue  *spool.Queue
-	reader *protocol.Reader
-}
-
-func (r *replay) add(header, body []byte) error {
-	_, err := r.queue.Write(header)
-	if err == nil {
-		_, err = r.queue.Write(body)
-	}
-	if err != nil {
-		// Half a message must not be replayed, nor anything across a gap.
-		r.queue.Reset()
-		r.reader = protocol.NewReader(r.queue)
-	}
-	return err
-}
-
-func (r *replay) pending() bool { return r.reader.Buffered() > 0 || r.queue.Len() > 0 }
-
-func (r *replay) next() (byte, []byte, error) { return r.reader.Next() }
-
-// closeReplay frees the replay and returns the first error left in it.
-func (x *Exchange) closeReplay() (err error) {
-	for err == nil && x.replay.pending() {
+// dropSetAside frees the replies that were set aside, and returns the first error among them.
+func (x *Exchange) dropSetAside() (err error) {
+	for err == nil && x.setAside.Pending() {
 		_, _, err = x.Receive()
 	}
-	x.replay.queue.Reset()
-	x.replay = nil
+	x.setAside.Free()
+	x.setAside = nil
 	return err
 }
 

@@ -51,7 +51,7 @@ func lineError(line int64, column string, err error) error {
 
 // prepareCopy returns nothing if text is not one COPY from or to the client.
 func (c *Conn) prepareCopy(ctx context.Context, text string) (driver.Stmt, error) {
-	escapes := c.inner.Session().Parameter("standard_conforming_strings") == "off"
+	escapes := c.inner.State().BackslashEscapes()
 	statement, ok := sqltext.ReadCopy(text, escapes)
 	if !ok {
 		return nil, nil

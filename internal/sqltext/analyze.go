@@ -25,57 +25,40 @@ const (
 	Utility
 )
 
-// A TxVerb is what a statement does to the transaction's scopes.
-type TxVerb int
-
-// The transaction verbs.
-const (
-	TxEnd TxVerb = iota // COMMIT or ROLLBACK
-	TxSavepoint
-	TxRelease
-	TxRollbackTo
-)
-
-// A TxCommand is a statement that ends a transaction or works on a savepoint.
-type TxCommand struct {
-	Verb      TxVerb
-	Savepoint string
-}
-
-// Info is what Analyze finds.
+// Info is what Analyze finds. It is a guess, good for choosing between ways of
+// sending the text that are both right.
 type Info struct {
 	Kind       Kind
-	Statements int // not counting empty ones; a BEGIN ATOMIC body counts as several
+	Statements int // not counting empty ones
 	Params     int // the highest $n
 
 	CopyIn, CopyOut bool // some statement is a COPY from or to the client
 
-	// ChangesSettings is true if the text may change settings before it returns rows.
-	ChangesSettings bool
-	// RevertsSettings is true if a statement follows one that may restore earlier
-	// settings: RESET, DISCARD, or the end of a transaction or savepoint.
-	RevertsSettings bool
-	// MovesNames is true if the text may change which table a name means, with no
-	// command tag to show it: by search_path, the role, or SELECT INTO and its like.
-	MovesNames bool
-	// NamesFloatDigits is true if the text mentions extra_float_digits.
-	NamesFloatDigits bool
-	// NamesEncoding is true if the text mentions client_encoding, or is SET NAMES.
-	NamesEncoding bool
+	Writes      bool // it holds an INSERT, UPDATE, DELETE or MERGE
+	ReturnsRows bool // its first statement may return rows
+	// Redefines is true if the text may create, alter or drop what other statements use.
+	Redefines bool
 	// UsesSession is true if the text visibly sets or reads state that outlasts its
 	// transaction, other than a setting: an advisory lock, a temporary table, currval.
 	UsesSession bool
 	// ReadsClock is true if a literal such as 'now' would be frozen by preparing.
 	ReadsClock bool
 
-	TxCommands []TxCommand
+	// Changes is what the text may change with no command tag to show it.
+	Changes Change
+	// SettingParams are the $n that name a setting for set_config. What their
+	// values change is not in Changes.
+	SettingParams []int
+
+	ControlsTx bool        // it starts or ends a transaction, or works on a savepoint
+	TxCommands []TxCommand // the statements that do, other than BEGIN, in order
 }
 
 // Analyze reads sql. backslashEscapes says that standard_conforming_strings is off.
 func Analyze(sql string, backslashEscapes bool) Info {
 	var info Info
 	l := lexer{sql: sql, backslashEscapes: backslashEscapes}
-	for reverted := false; ; {
+	for {
 		first := l.next()
 		if first.kind == endOfText {
 			return info
@@ -86,18 +69,18 @@ func Analyze(sql string, backslashEscapes bool) Info {
 		kind := kindOf(first)
 		if info.Statements++; info.Statements == 1 {
 			info.Kind = kind
+			info.ReturnsRows = kind == Call || kind == Plannable && !first.isWrite() || first.isAny("fetch", "execute", "show")
 		}
-		if kind == Setting && !first.is("show") || first.is("discard") {
-			info.ChangesSettings = true
-		}
-		if kind == Utility {
+		switch {
+		case first.isAny("set", "reset"):
+			info.Changes |= readSet(l)
+		case first.is("discard"):
+			info.Changes |= AnyChange
+		case first.isAny("alter", "call", "create", "deallocate", "do", "drop", "import"):
+			info.Redefines = true
+		case kind == Utility:
 			info.readTxCommand(first, l)
 		}
-		if kind == Setting && !first.is("show") {
-			info.MovesNames = info.MovesNames || setsNameLookup(l)
-		}
-		info.RevertsSettings = reverted
-		reverted = reverted || first.is("reset") || first.is("discard") || len(info.TxCommands) > 0
 		info.readStatement(first, &l)
 	}
 }
@@ -133,9 +116,13 @@ func kindOf(first token) Kind {
 	return kinds[string(lower[:len(first.text)])]
 }
 
+func (t token) isWrite() bool { return t.isAny("insert", "update", "delete", "merge") }
+
 // readStatement consumes the rest of the statement that starts with first.
 func (info *Info) readStatement(first token, l *lexer) {
-	isCopy, updates, depth := first.is("copy"), false, 0
+	isCopy, isCreate := first.is("copy"), first.is("create")
+	isRoutine := isCreate && createsRoutine(*l)
+	updates, depth := false, 0
 	for before, t := (token{}), first; t.kind != endOfText; before, t = t, l.next() {
 		switch t.kind {
 		case symbol:
@@ -150,59 +137,61 @@ func (info *Info) readStatement(first token, l *lexer) {
 				}
 			}
 		case placeholder:
-			n, err := strconv.Atoi(t.text[1:])
-			if err != nil {
-				n = math.MaxInt32
-			}
-			info.Params = max(info.Params, n)
+			info.Params = max(info.Params, t.number())
 		case literal:
-			info.readQuoted(t.text)
+			info.ReadsClock = info.ReadsClock || namesMoment(t.text)
 		case quotedName:
-			info.readQuoted(t.text)
 			info.readName(token{word, strings.Trim(t.text, `"`)}, updates, *l)
 		case word:
 			info.readName(t, updates, *l)
 			updates = t.is("update") || updates && !t.is("set")
-			if t.is("into") && !before.is("insert") && !before.is("merge") || t.is("as") && first.is("create") {
-				info.MovesNames = true // the new table is announced as "SELECT n"
-			}
-			info.NamesFloatDigits = info.NamesFloatDigits || t.is(floatDigits)
-			info.NamesEncoding = info.NamesEncoding || t.is(clientEncoding) || t.is("names") && first.is("set")
-			info.UsesSession = info.UsesSession ||
-				(t.is("temp") || t.is("temporary")) && (before.is("into") || before.is("local") || before.is("global"))
-			// The grammar takes either word for either direction.
-			if isCopy && depth == 0 && (t.is("stdin") || t.is("stdout")) {
+			switch {
+			case t.isWrite():
+				info.Writes = info.Writes || !before.isAny("for", "key") // FOR UPDATE only locks
+			case t.is("returning"):
+				info.ReturnsRows = true
+			case t.is("into") && !before.isAny("insert", "merge"), t.is("as") && isCreate:
+				info.Changes |= ChangesMeaning // the new table is announced as "SELECT n"
+			case t.isAny("temp", "temporary"):
+				info.UsesSession = info.UsesSession || before.isAny("into", "local", "global")
+			case depth == 0 && isCopy && t.isAny("stdin", "stdout"): // the grammar takes either word for either direction
 				info.CopyIn = info.CopyIn || before.is("from")
 				info.CopyOut = info.CopyOut || before.is("to")
+			case depth == 0 && isRoutine && t.is("atomic") && before.is("begin"):
+				l.skipRoutineBody()
 			}
 		}
 	}
 }
 
-// steersNameLookup reports whether a setting, or a word of SET's or RESET's grammar
-// that stands for one, decides what names mean. The role does through "$user".
-func steersNameLookup(setting string) bool {
-	switch strings.ToLower(setting) {
-	case "search_path", "schema", "role", "session_authorization", "authorization", "all":
-		return true
+// number is the n of a placeholder.
+func (t token) number() int {
+	n, err := strconv.Atoi(t.text[1:])
+	if err != nil {
+		return math.MaxInt32
 	}
-	return false
+	return n
 }
 
-// setsNameLookup looks ahead from a SET or RESET.
-func setsNameLookup(l lexer) bool {
+// createsRoutine looks ahead from a CREATE.
+func createsRoutine(l lexer) bool {
 	t := l.next()
-	for t.is("session") || t.is("local") {
+	for t.isAny("or", "replace") {
 		t = l.next()
 	}
-	return steersNameLookup(t.name())
+	return t.isAny("function", "procedure")
 }
 
-// configuresNameLookup looks ahead from set_config. A name that is not a plain
-// literal may be any.
-func configuresNameLookup(l lexer) bool {
-	_, name, comma := l.next(), l.next(), l.next()
-	return name.kind != literal || name.text[0] != '\'' || comma.text != "," || steersNameLookup(strings.Trim(name.text, "'"))
+// skipRoutineBody passes what follows BEGIN ATOMIC. Every statement in there ends
+// with a semicolon, which tells the closing END from that of a CASE.
+func (l *lexer) skipRoutineBody() {
+	for starts := true; ; {
+		t := l.next()
+		if t.kind == endOfText || starts && t.is("end") {
+			return
+		}
+		starts = t.text == ";"
+	}
 }
 
 // readName looks for the functions, views and schemas that reach into the session.
@@ -210,10 +199,10 @@ func configuresNameLookup(l lexer) bool {
 func (info *Info) readName(t token, updates bool, l lexer) {
 	switch {
 	case t.is("set_config"):
-		info.ChangesSettings, info.MovesNames = true, info.MovesNames || configuresNameLookup(l)
+		info.readSetConfig(l)
 	case t.is("pg_settings") && updates: // a rule turns this into set_config
-		info.ChangesSettings, info.MovesNames = true, true
-	case t.is("currval"), t.is("lastval"), t.is("setseed"):
+		info.Changes |= AnyChange
+	case t.isAny("currval", "lastval", "setseed"):
 		info.UsesSession = true
 	case len(t.text) > 3 && strings.EqualFold(t.text[:3], "pg_"):
 		name := t.name()
@@ -222,16 +211,12 @@ func (info *Info) readName(t token, updates bool, l lexer) {
 	}
 }
 
-const floatDigits, clientEncoding = "extra_float_digits", "client_encoding"
-
-func (info *Info) readQuoted(text string) {
-	info.NamesFloatDigits = info.NamesFloatDigits || containsWord(text, floatDigits)
-	info.NamesEncoding = info.NamesEncoding || containsWord(text, clientEncoding)
-	if len(text) <= 64 { // a date, a time and a zone, at most
-		for _, moment := range [...]string{"now", "today", "tomorrow", "yesterday"} {
-			info.ReadsClock = info.ReadsClock || containsWord(text, moment)
-		}
+// namesMoment reports whether a literal may be a time that depends on the clock.
+func namesMoment(text string) bool {
+	if len(text) > 64 { // longer than a date, a time and a zone
+		return false
 	}
+	return containsWord(text, "now") || containsWord(text, "today") || containsWord(text, "tomorrow") || containsWord(text, "yesterday")
 }
 
 // containsWord looks for a lower-case word in any case.
@@ -245,31 +230,13 @@ func containsWord(text, word string) bool {
 	return false
 }
 
-// readTxCommand looks ahead on its own copy of the lexer.
-func (info *Info) readTxCommand(first token, l lexer) {
-	var command TxCommand
-	t := l.next()
-	switch {
-	case first.is("savepoint"):
-		command.Verb = TxSavepoint
-	case first.is("release"):
-		command.Verb = TxRelease
-	case first.is("commit"), first.is("end"), first.is("abort"), first.is("rollback"):
-		if t.is("work") || t.is("transaction") {
-			t = l.next()
+// TrimEnd drops the semicolons, comments and blanks that follow the last statement.
+func TrimEnd(sql string, backslashEscapes bool) string {
+	l, end := lexer{sql: sql, backslashEscapes: backslashEscapes}, 0
+	for t := l.next(); t.kind != endOfText; t = l.next() {
+		if t.text != ";" {
+			end = l.at
 		}
-		if t.is("to") {
-			command.Verb, t = TxRollbackTo, l.next()
-		}
-	default:
-		return
 	}
-	if command.Verb != TxEnd {
-		// The word SAVEPOINT is optional, and may itself be the name.
-		if after := l.next(); t.is("savepoint") && (after.kind == word || after.kind == quotedName) {
-			t = after
-		}
-		command.Savepoint = t.name()
-	}
-	info.TxCommands = append(info.TxCommands, command)
+	return sql[:end]
 }

@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 type tokenKind int
 
@@ -21,6 +24,8 @@ type token struct {
 func (t token) is(keyword string) bool {
 	return t.kind == word && len(t.text) == len(keyword) && strings.EqualFold(t.text, keyword)
 }
+
+func (t token) isAny(keywords ...string) bool { return slices.ContainsFunc(keywords, t.is) }
 
 // name is the identifier that the server makes of the token.
 func (t token) name() string {

@@ -1,6 +1,10 @@
 package sqltext
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
 
 // QuoteIdentifier quotes each part of a name and joins them with dots.
 func QuoteIdentifier(parts ...string) string {
@@ -14,6 +18,15 @@ func QuoteIdentifier(parts ...string) string {
 // QuoteLiteral quotes s so that it reads the same whatever
 // standard_conforming_strings is.
 func QuoteLiteral(s string) string {
+	// In an encoding such as SJIS a backslash can be the second byte of a character,
+	// where doubling it would be wrong. Dollar quotes need no escapes.
+	if strings.Contains(s, `\`) && !utf8.ValidString(s) {
+		tag := "$q$"
+		for n := 0; strings.Contains(s+"$", tag); n++ {
+			tag = "$q" + strconv.Itoa(n) + "$"
+		}
+		return " " + tag + s + tag
+	}
 	s = strings.ReplaceAll(s, `'`, `''`)
 	if !strings.Contains(s, `\`) {
 		return `'` + s + `'`

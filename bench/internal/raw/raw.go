@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pqwire/pqwire/internal/pace"
+	"github.com/pqwire/pqwire/internal/socket/pace"
 	"github.com/pqwire/pqwire/protocol"
 )
 

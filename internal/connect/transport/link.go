@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/pqwire/pqwire/internal/pace"
+	"github.com/pqwire/pqwire/internal/socket/pace"
 )
 
 // alpn is the application protocol that PostgreSQL 17 and later answer to.

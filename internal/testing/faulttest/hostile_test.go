@@ -14,6 +14,7 @@ import (
 	"github.com/pqwire/pqwire/internal/testing/fakeserver"
 	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/internal/testing/race"
+	"github.com/pqwire/pqwire/types"
 )
 
 func TestAHostileServerGetsAnErrorAndAClosedConnection(t *testing.T) {
@@ -54,12 +55,12 @@ func TestAHostileServerGetsAnErrorAndAClosedConnection(t *testing.T) {
 	})
 }
 
-func TestAShortBinaryValueClosesTheConnection(t *testing.T) {
+func TestAShortBinaryValueFailsOnlyItsScan(t *testing.T) {
 	eachWay(t, func(t *testing.T, w way) {
 		_, config := w.stage(t, nil, func(c *fakeserver.Conn) { c.Send(fakeserver.Row("12"), fakeserver.Complete("SELECT 1")) })
 		c := w.open(t, config)
-		require.ErrorIs(t, c.scan(t.Context(), stagedBinary, new(int)), conn.ErrProtocol)
-		require.True(t, c.native.IsClosed())
+		require.ErrorIs(t, c.scan(t.Context(), stagedBinary, new(int)), types.ErrMalformed)
+		require.NoError(t, c.exec(t.Context(), "SELECT 1"))
 	})
 }
 

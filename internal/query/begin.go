@@ -1,0 +1,145 @@
+package query
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/stmt"
+)
+
+var errInTx = errors.New("a transaction is already open on the connection: end it first, or nest with Tx.Begin")
+
+// BeginSQL returns the statement that opens a transaction with these options.
+// Where an option is not given, the session's default holds.
+func BeginSQL(isolation sql.IsolationLevel, readOnly, deferrable bool) (string, error) {
+	begin := "BEGIN"
+	switch isolation {
+	case sql.LevelDefault:
+	case sql.LevelReadUncommitted:
+		begin += " ISOLATION LEVEL READ UNCOMMITTED"
+	case sql.LevelReadCommitted:
+		begin += " ISOLATION LEVEL READ COMMITTED"
+	case sql.LevelRepeatableRead, sql.LevelSnapshot:
+		begin += " ISOLATION LEVEL REPEATABLE READ"
+	case sql.LevelSerializable:
+		begin += " ISOLATION LEVEL SERIALIZABLE"
+	default:
+		return "", fmt.Errorf("PostgreSQL has no isolation level %q", isolation)
+	}
+	if readOnly {
+		begin += " READ ONLY"
+	}
+	if deferrable {
+		begin += " DEFERRABLE"
+	}
+	return begin, nil
+}
+
+// Begin opens a transaction with the given BEGIN statement.
+func (c *Conn) Begin(ctx context.Context, beginSQL string) (*Tx, error) {
+	x, err := c.Borrow(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if c.Status() != session.StatusIdle {
+		return nil, x.Close(errInTx)
+	}
+	// Once the transaction is open, its statements cannot ask.
+	if c.options.StatementMode == stmt.Auto || c.routeWanted {
+		err = c.LearnRoute(x)
+	}
+	var tx *Tx
+	if err == nil {
+		tx, err = c.BeginOn(x, beginSQL, c.options.StatementMode == stmt.Auto)
+		tx.untraced = false
+	}
+	if err = x.Close(err); err == nil {
+		return tx, nil
+	}
+	if tx != nil {
+		_ = tx.Rollback(ctx) // BEGIN may have taken effect before a cancel hit
+	}
+	if c.session.Err() != nil {
+		err = session.NotRun(err)
+	}
+	return nil, err
+}
+
+// BeginOn is Begin for the holder of x, on an idle connection. The tracer is not told
+// of the Tx, which has to be ended even if it comes with an error.
+//
+// With hold, BEGIN waits to travel with the first statement. It does so only if there
+// is known to be no pooler, as some choose a server by the last statement of a write.
+func (c *Conn) BeginOn(x *session.Exchange, beginSQL string, hold bool) (*Tx, error) {
+	tx := &Tx{c: c, beginSQL: beginSQL, untraced: true}
+	tx.held.Store(true)
+	c.tx.Store(tx)
+	if hold && c.Direct() {
+		return tx, nil
+	}
+	return tx, c.sendBegin(x)
+}
+
+// BeginIfIdle opens a transaction, or returns nil if one is open already.
+func (c *Conn) BeginIfIdle(ctx context.Context) (*Tx, error) {
+	tx, err := c.Begin(ctx, "BEGIN")
+	if errors.Is(err, errInTx) {
+		return nil, nil
+	}
+	return tx, err
+}
+
+// BeginOrNest opens a transaction, or sets a savepoint in the one that is open,
+// however that was begun.
+func (c *Conn) BeginOrNest(ctx context.Context) (*Tx, error) {
+	if tx, err := c.BeginIfIdle(ctx); tx != nil || err != nil {
+		return tx, err
+	}
+	return c.savepoint(ctx, nil)
+}
+
+// Begin sets a savepoint.
+func (tx *Tx) Begin(ctx context.Context) (*Tx, error) { return tx.Conn().savepoint(ctx, tx) }
+
+func (c *Conn) savepoint(ctx context.Context, parent *Tx) (*Tx, error) {
+	name := "pqwire_" + strconv.FormatUint(c.savepoints.Add(1), 10)
+	if _, err := c.Exec(ctx, Request{SQL: "SAVEPOINT " + name, Internal: true, Tx: parent}, nil); err != nil {
+		return nil, err
+	}
+	return &Tx{c: c, savepoint: name, scope: c.state.Savepoint(name)}, nil
+}
+
+func (c *Conn) heldBegin() *Tx {
+	if tx := c.tx.Load(); tx != nil && tx.held.Load() {
+		return tx
+	}
+	return nil
+}
+
+// sendBegin sends a BEGIN that is held back, in a round trip of its own.
+func (c *Conn) sendBegin(x *session.Exchange) error {
+	tx := c.heldBegin()
+	if tx == nil {
+		return nil
+	}
+	err := c.internalQuery(x, tx.beginSQL, nil)
+	if c.session.Status() != session.StatusIdle {
+		tx.held.Store(false) // it took effect, even if a cancel then hit
+		return err
+	}
+	return tx.began(err)
+}
+
+// began records the outcome of BEGIN. After a failure it stays held, so that no
+// later statement runs outside the transaction.
+func (tx *Tx) began(err error) error {
+	tx.held.Store(err != nil)
+	if session.ServerError(err) != nil {
+		tx.beginFailed.Store(true)
+	}
+	return err
+}

@@ -1,0 +1,207 @@
+package query
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/types"
+)
+
+// ErrAborted is the result of a request behind a failed one in its sync group.
+var ErrAborted = errors.New("not run: an earlier request of the sync group failed")
+
+// Next reads the oldest written request's result into r, as far as its columns or
+// else its end. It reports false if there is no such request. Finish is then owed,
+// unless no other result will be taken.
+func (q *Queue) Next(r *Result) bool {
+	req := q.take()
+	if req == nil {
+		return false
+	}
+	*r = Result{c: q.c, x: q.x, span: r.span, Kind: req.kind, weight: req.weight(), simple: req.simple}
+	if req.st != nil {
+		r.sql = req.st.SQL
+	}
+	if req.dropped {
+		r.Err, r.unanswered = req.err, true
+		return true
+	}
+	switch err := q.receiveBegin(); {
+	case err != nil && (req.kind != KindSync || q.c.session.Err() != nil):
+		r.fail(err)
+	case req.kind == KindSync:
+		q.skipping = false
+		r.fail(cmp.Or(err, receiveReady(q.x)))
+	case q.skipping:
+		r.Err = ErrAborted
+		q.x.DropSkipped()
+	case req.failsGroup:
+		r.fail(q.receiveRefusal(req.err))
+	case req.err != nil:
+		r.Err = req.err
+	case req.st != nil:
+		q.receiveHead(req, r)
+	case q.c.session.Err() != nil:
+		_, _, err := q.x.Receive() // says how it was lost
+		r.fail(err)
+	}
+	return true
+}
+
+// Finish drops the rows of r that are left, and lets the queue move on.
+func (q *Queue) Finish(r *Result) {
+	if !r.Live() {
+		return
+	}
+	if r.Skip(); r.Err != nil && r.Kind != KindSync && !r.unanswered {
+		q.skipping = true
+	}
+	q.answered.Add(r.weight)
+	r.weight = 0
+}
+
+// receiveBegin reads the replies to a held BEGIN, if one went in front.
+func (q *Queue) receiveBegin() error {
+	tx := q.begin
+	if tx == nil {
+		return nil
+	}
+	q.begin = nil
+	for {
+		switch typ, _, err := q.x.Receive(); {
+		case err != nil:
+			return tx.began(err)
+		case typ == protocol.TypeCommandComplete:
+			q.x.MarkRetrySafe()
+			return tx.began(nil)
+		case typ != protocol.TypeParseComplete && typ != protocol.TypeBindComplete && typ != protocol.TypeCloseComplete:
+			return q.x.Malformed(fmt.Errorf("message %q came in the reply to BEGIN", typ))
+		}
+	}
+}
+
+// receiveRefusal reads the error that Refuse provoked, and puts refusal in its place.
+func (q *Queue) receiveRefusal(refusal error) error {
+	for {
+		switch typ, _, err := q.x.Receive(); typ {
+		case 0:
+			return err
+		case protocol.TypeErrorResponse:
+			return refusal
+		case protocol.TypeParseComplete:
+			return q.x.Malformed(errors.New("the server accepted a text that is not SQL"))
+		}
+	}
+}
+
+// receiveHead reads the replies that come before a statement's rows. The ledger has
+// vouched for their order.
+func (q *Queue) receiveHead(req *request, r *Result) {
+	c, x, st := q.c, q.x, req.st
+	generation := c.state.Generation() // the statement's own changes come after its Parse
+	if req.executes || req.simple {
+		r.settings = c.Starting(req.changes, st.Info.TxCommands)
+	}
+	if req.simple {
+		r.seekSet()
+		r.takeSet()
+		return
+	}
+	d := description{complete: !req.describes}
+	for bound := !req.binds; !bound || !d.complete; {
+		typ, body, err := x.Receive()
+		if err == nil {
+			bound = bound || typ == protocol.TypeBindComplete
+			if err = c.readDescription(x, &d, typ, body); d.complete && (typ == protocol.TypeRowDescription || typ == protocol.TypeNoData) {
+				learnt := st.Learn(d.params, d.columns, generation, c.state.Utilities())
+				if r.Columns = learnt.Columns; req.parse != nil {
+					req.parse.Described(learnt)
+				}
+				if req.kind != KindQuery {
+					r.Params = learnt.Params
+				}
+			}
+		}
+		if err != nil {
+			if r.Stale = req.remembers && !bound && typ == protocol.TypeErrorResponse && mayMeanStale(err); r.Stale {
+				st.MarkStale()
+			}
+			r.Columns = nil
+			r.fail(err)
+			return
+		}
+	}
+	switch {
+	case req.formats != nil:
+		r.Columns = req.formats.Columns
+	case !req.describes && req.parse.Description() != nil:
+		r.Columns = req.parse.Description().Columns
+	}
+	if r.open = req.executes; r.Columns == nil {
+		r.Skip()
+	}
+}
+
+// Starting says that the next replies answer a request with these effects, and
+// returns the settings to read its rows under.
+func (c *Conn) Starting(changes sqltext.Change, commands []sqltext.TxCommand) *types.Settings {
+	if changes&sqltext.ChangesSetting != 0 {
+		c.target.doubted.Store(true)
+	}
+	return c.state.Starting(changes, commands)
+}
+
+// mayMeanStale reports whether the server's error can come from what was remembered:
+// a missing name, a changed result type, or a parameter type that is wrong or dropped.
+func mayMeanStale(err error) bool {
+	e := session.ServerError(err)
+	return e != nil && len(e.Code) == 5 && slices.Contains([]string{"08", "0A", "22", "26", "42", "XX"}, e.Code[:2])
+}
+
+// A description is the reply to a Describe. Its slices are the connection's scratch.
+type description struct {
+	params   []types.OID
+	columns  []protocol.Column
+	complete bool
+}
+
+// readDescription enters a reply in d, if it is a part of a description.
+func (c *Conn) readDescription(x *session.Exchange, d *description, typ byte, body []byte) (err error) {
+	switch typ {
+	case protocol.TypeParameterDescription:
+		if err = c.params.Decode(body); c.params.OIDs == nil {
+			c.params.OIDs = []types.OID{}
+		}
+		d.params = c.params.OIDs
+	case protocol.TypeRowDescription:
+		d.columns, err = decodeColumns(&c.columns, body)
+		d.complete = err == nil
+	case protocol.TypeNoData:
+		d.complete = true
+	}
+	if err != nil {
+		return x.Malformed(err)
+	}
+	return nil
+}
+
+// decodeColumns returns the columns of a RowDescription, never nil, in the memory of into.
+func decodeColumns(into *protocol.RowDescription, body []byte) ([]protocol.Column, error) {
+	if err := into.Decode(body); err != nil {
+		return nil, err
+	}
+	for _, column := range into.Columns {
+		if column.Format != types.Text && column.Format != types.Binary {
+			return nil, fmt.Errorf("column %q has the unknown format %d", column.Name, column.Format)
+		}
+	}
+	if into.Columns == nil {
+		into.Columns = []protocol.Column{}
+	}
+	return into.Columns, nil
+}

@@ -1,0 +1,64 @@
+package query
+
+import (
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/stmt"
+)
+
+// A route is what lies between the driver and the server.
+type route int
+
+const (
+	routeUnknown route = iota
+	routeDirect
+	behindPooler // or the server would not say, and assuming a pooler is always safe
+)
+
+// LearnRoute asks whether the backend is the process that BackendKeyData named,
+// unless it has asked before. In a transaction a refusal would do harm, so there
+// it only notes that the answer is wanted. Nothing may be in flight or appended.
+func (c *Conn) LearnRoute(x *session.Exchange) error {
+	if c.route != routeUnknown {
+		return nil
+	}
+	if c.routeWanted = true; c.Status() != session.StatusIdle {
+		return nil
+	}
+	found := behindPooler
+	err := c.internalQuery(x, "SELECT pg_catalog.pg_backend_pid()", func(row *Record) error {
+		var pid uint32
+		if row.Scan([]any{&pid}) == nil && pid == c.session.PID() {
+			found = routeDirect
+		}
+		return nil
+	})
+	if err != nil && !c.Refused(x, err) {
+		return session.NotRun(err)
+	}
+	c.route = found
+	return nil
+}
+
+// learnRouteFor is LearnRoute if the answer decides whether st gets a name.
+func (c *Conn) learnRouteFor(x *session.Exchange, st *stmt.Statement, args []any) error {
+	mode := c.options.StatementMode
+	if c.route != routeUnknown || mode == stmt.Named || !c.cache.WantsName(st, st.Changes(args)) && (mode != stmt.Auto || !c.routeWanted) {
+		return nil
+	}
+	return c.LearnRoute(x)
+}
+
+// Direct reports whether there is known to be no pooler. It is for whoever holds
+// the exchange, or has the connection to itself.
+func (c *Conn) Direct() bool { return c.route == routeDirect }
+
+// StaysOnBackend reports whether requests sent now are sure to reach the same
+// backend: the session is in a transaction block, or there is no pooler. It may
+// take a round trip. Nothing may be in flight or appended.
+func (c *Conn) StaysOnBackend(x *session.Exchange) (bool, error) {
+	if c.session.Status() != session.StatusIdle {
+		return true, nil
+	}
+	err := c.LearnRoute(x)
+	return c.Direct(), err
+}

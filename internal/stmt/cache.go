@@ -1,0 +1,160 @@
+package stmt
+
+import (
+	"cmp"
+	"container/list"
+	"strings"
+
+	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/state"
+	"github.com/pqwire/pqwire/types"
+)
+
+const (
+	defaultCacheSize = 256
+
+	// The cache is bounded in bytes of SQL as well as in statements.
+	maxCachedSQL  = 1 << 20
+	maxCacheBytes = 8 << 20
+
+	maxBaseTypes = 1024
+
+	// firstUserOID is where the types that initdb did not hard-wire begin.
+	firstUserOID = 10000
+)
+
+// A Mode says when statements get a name on the server.
+type Mode int
+
+// The statement modes.
+const (
+	Auto    Mode = iota // once they repeat, unless there may be a pooler
+	OneShot             // only if the caller prepares them
+	Named               // once they repeat
+)
+
+// A Cache holds one connection's most recently used statements. It belongs to
+// the goroutine that sends, except for Release.
+type Cache struct {
+	Names
+
+	state *state.State
+	mode  Mode
+	size  int
+
+	bySQL map[string]*list.Element
+	order list.List // of *Statement, newest first
+	bytes int
+
+	baseTypes map[types.OID]types.OID
+	args      Arguments
+
+	// group counts the caller's sync groups. Within one, a Parse serves until
+	// parseGeneration grows: the transaction's locks keep it true, a pooler keeps the
+	// backend, and if it fails the server skips those that rely on it.
+	group           uint64
+	parseGeneration uint64
+	unnamed         *Parse   // what the unnamed statement is, if it can be bound again
+	groupNames      []string // to be closed when parseGeneration grows
+}
+
+// NewCache returns a cache of size statements: 0 for the default, negative for none.
+func NewCache(s *state.State, mode Mode, size int) *Cache {
+	return &Cache{state: s, mode: mode, size: cmp.Or(size, defaultCacheSize), group: 1}
+}
+
+// New returns a statement that is not in the cache.
+func (c *Cache) New(sql string) *Statement {
+	escapes := c.state.BackslashEscapes()
+	return &Statement{SQL: sql, Info: sqltext.Analyze(sql, escapes), escapes: escapes}
+}
+
+// NewExplicit is New for a statement that the caller prepares, and has to Release.
+func (c *Cache) NewExplicit(sql string) *Statement {
+	st := c.New(sql)
+	st.explicit = true
+	return st
+}
+
+// Release has the statement's name closed on the server, if it has one.
+func (c *Cache) Release(st *Statement) (name string) {
+	if st.named != nil {
+		name, st.named = st.named.Name, nil
+		c.QueueClose(name)
+	}
+	return name
+}
+
+// Get returns the statement for sql, from the cache if it is there.
+func (c *Cache) Get(sql string) *Statement {
+	e := c.order.Front()
+	if e == nil || e.Value.(*Statement).SQL != sql { // comparing is cheaper than hashing
+		e = c.bySQL[sql]
+	}
+	if e != nil {
+		if st := e.Value.(*Statement); st.escapes == c.state.BackslashEscapes() {
+			c.order.MoveToFront(e)
+			return st
+		}
+		c.evict(e)
+	}
+	if len(sql) > maxCachedSQL || c.size < 0 {
+		return c.New(sql)
+	}
+	for c.order.Len() >= c.size || c.bytes+len(sql) > maxCacheBytes {
+		c.evict(c.order.Back())
+	}
+	if c.bySQL == nil {
+		c.bySQL = map[string]*list.Element{}
+	}
+	st := c.New(strings.Clone(sql)) // sql may be a small part of a huge string
+	c.bySQL[st.SQL] = c.order.PushFront(st)
+	c.bytes += len(sql)
+	return st
+}
+
+func (c *Cache) evict(e *list.Element) {
+	st := c.order.Remove(e).(*Statement)
+	delete(c.bySQL, st.SQL)
+	c.bytes -= len(st.SQL)
+	c.Release(st)
+}
+
+// BaseType returns oid itself, or for a domain the type under it. known is false
+// if the server has to be asked.
+func (c *Cache) BaseType(oid types.OID) (base types.OID, known bool) {
+	if oid < firstUserOID {
+		return oid, true
+	}
+	base, known = c.baseTypes[oid]
+	return base, known
+}
+
+// LearnBaseType remembers the server's answer, which holds for as long as the type exists.
+func (c *Cache) LearnBaseType(oid, base types.OID) {
+	if c.baseTypes == nil || len(c.baseTypes) >= maxBaseTypes {
+		c.baseTypes = map[types.OID]types.OID{}
+	}
+	c.baseTypes[oid] = base
+}
+
+// LookedUp says that the statement was described for the open sync group.
+func (c *Cache) LookedUp(st *Statement) { st.lookedUpIn = c.group }
+
+// UnnamedReplaced says that something other than a Plan has parsed the unnamed statement.
+func (c *Cache) UnnamedReplaced() { c.unnamed = nil }
+
+// EndGroup says that the caller's sync group is over.
+func (c *Cache) EndGroup() {
+	c.group++
+	c.forgetParses()
+}
+
+// forgetParses has every text parsed again, other than those with a lasting name.
+func (c *Cache) forgetParses() {
+	c.parseGeneration++
+	for _, name := range c.groupNames {
+		c.QueueClose(name)
+	}
+	c.unnamed, c.groupNames = nil, c.groupNames[:0]
+}

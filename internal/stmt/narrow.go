@@ -1,0 +1,64 @@
+package stmt
+
+import (
+	"strings"
+
+	"github.com/pqwire/pqwire/types"
+)
+
+// narrowsAny reports whether any argument could lose something on its way through
+// a parameter of the remembered type.
+//
+// Another session can alter a column at any time. The server then plans the
+// statement again but keeps its parameter types, and casts to the new column:
+// a time that went through timestamp has lost its zone by then.
+func (c *Cache) narrowsAny(params []types.OID, args []any) bool {
+	for i, arg := range args[:min(len(args), len(params))] {
+		base, known := c.BaseType(params[i])
+		if _, isString := arg.(string); known && narrows(base, arg) || !known && !isString && arg != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// narrows reports whether a value of type oid may hold less than arg does.
+func narrows(oid types.OID, arg any) bool {
+	if arg == nil {
+		return false
+	}
+	switch oid {
+	case types.TimestampOID, types.DateOID, types.TimeOID, types.TimetzOID,
+		types.TimestampArrayOID, types.DateArrayOID, types.TimeArrayOID, types.TimetzArrayOID,
+		types.TsrangeOID, types.DaterangeOID, types.TsrangeArrayOID, types.DaterangeArrayOID,
+		types.TsmultirangeOID, types.DatemultirangeOID, types.TsmultirangeArrayOID, types.DatemultirangeArrayOID,
+		types.MoneyOID, types.MoneyArrayOID, types.NameOID, types.NameArrayOID, types.CharOID, types.CharArrayOID,
+		types.ByteaOID, types.ByteaArrayOID: // bytea is cast to text as hexadecimal
+		return true
+	case types.Float4OID, types.Float4ArrayOID:
+		return !isFloat32(arg)
+	case types.Float8OID, types.Float8ArrayOID:
+		switch arg.(type) {
+		case float64, *float64, []float64:
+			return false
+		}
+		return !isFloat32(arg)
+	case types.BPCharOID: // is cast without its trailing spaces
+		text, isString := arg.(string)
+		return !isString || strings.HasSuffix(text, " ")
+	case types.Int2OID, types.Int4OID, types.Int8OID: // "007" would be stored as "7"
+		switch arg.(type) {
+		case string, *string, []byte:
+			return true
+		}
+	}
+	return false
+}
+
+func isFloat32(arg any) bool {
+	switch arg.(type) {
+	case float32, *float32, []float32:
+		return true
+	}
+	return false
+}
