@@ -3,6 +3,8 @@
 VERSIONS  = 13 14 15 16 17 18
 PACKAGES  = ./...
 TESTFLAGS =
+DURATION  = 5m
+SEED      = $(shell date +%s)
 BENCH     = .
 BENCHFLAGS =
 PLATFORMS = windows/amd64 darwin/arm64 linux/386
@@ -15,12 +17,13 @@ JOBS = $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 # Go's test cache cannot see which server a test ran against, and make lint runs go vet.
 GOTESTFLAGS = -count=1 -vet=off -p $(JOBS)
 
-.PHONY: help demo test test-all compat bench lint api tools test-tools compat-tools
+.PHONY: help demo test test-all soak compat bench lint api tools test-tools compat-tools
 
 help:
 	@echo 'make demo       tour the driver on a throwaway server, or on yours with DSN=...'
 	@echo 'make test       test with the race detector on the newest server found, or PG_BINDIR'
 	@echo 'make test-all   run the short tests on PostgreSQL $(VERSIONS)'
+	@echo 'make soak       work under faults for DURATION=$(DURATION), then audit; repeat a round with SEED=n'
 	@echo 'make compat     test the other modules: against libpq 18, lib/pq, real applications, H2 and Pgpool'
 	@echo 'make bench      benchmark beside libpq, pgx and lib/pq; choose with BENCH=regexp'
 	@echo 'make lint       run golangci-lint and go vet, check api.txt, and build for $(PLATFORMS)'
@@ -43,6 +46,11 @@ test: test-tools
 
 test-all: test-tools
 	@scripts/test-versions '$(VERSIONS)' '$(PACKAGES)' $(GOTESTFLAGS) -short $(TESTFLAGS)
+
+soak:
+	@bin=$$(scripts/tool postgres) && "$$bin/postgres" --version && \
+		PG_BINDIR=$$bin go test ./internal/testing/soaktest -count=1 -v -timeout 0 -run UnderFaults $(TESTFLAGS) \
+			-soak.duration $(DURATION) -soak.seed $(SEED)
 
 compat: test-tools compat-tools
 	@failed=; for module in $(filter-out .,$(MODULES)); do \
