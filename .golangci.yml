@@ -8,6 +8,7 @@ linters:
   enable:
     - bidichk
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocritic
@@ -17,6 +18,81 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    depguard:
+      rules:
+        socket:
+          files: ['**/internal/socket/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
+          allow:
+            - github.com/pqwire/pqwire/internal/spool$
+        session:
+          files: ['**/internal/session/*.go', '!$test']
+          list-mode: lax
+          deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
+          allow:
+            - github.com/pqwire/pqwire/protocol$
+            - github.com/pqwire/pqwire/internal/socket$
+            - github.com/pqwire/pqwire/internal/spool$
+        leaves:
+          files: ['**/internal/sqltext/*.go', '**/internal/spool/*.go', '**/internal/interruptible/*.go', '**/protocol/*.go', '!$test']
+          list-mode: lax
+          deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
+        state:
+          files: ['**/internal/state/*.go', '!$test']
+          list-mode: lax
+          deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
+          allow:
+            - github.com/pqwire/pqwire/internal/sqltext$
+            - github.com/pqwire/pqwire/types$
+        stmt:
+          files: ['**/internal/stmt/*.go', '!$test']
+          list-mode: lax
+          deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
+          allow:
+            - github.com/pqwire/pqwire/internal/state$
+            - github.com/pqwire/pqwire/internal/sqltext$
+            - github.com/pqwire/pqwire/types$
+            - github.com/pqwire/pqwire/protocol$
+        query:
+          files: ['**/internal/query/*.go', '!$test']
+          list-mode: lax
+          deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
+          allow:
+            - github.com/pqwire/pqwire/internal/session$
+            - github.com/pqwire/pqwire/internal/stmt$
+            - github.com/pqwire/pqwire/internal/state$
+            - github.com/pqwire/pqwire/internal/sqltext$
+            - github.com/pqwire/pqwire/internal/valuer$
+            - github.com/pqwire/pqwire/types$
+            - github.com/pqwire/pqwire/protocol$
+            - github.com/pqwire/pqwire/tracing$
+        operations:
+          files: ['**/internal/copyin/*.go', '**/internal/fncall/*.go', '!$test']
+          list-mode: lax
+          deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
+          allow:
+            - github.com/pqwire/pqwire/internal/query$
+            - github.com/pqwire/pqwire/internal/session$
+            - github.com/pqwire/pqwire/internal/state$
+            - github.com/pqwire/pqwire/internal/sqltext$
+            - github.com/pqwire/pqwire/internal/valuer$
+            - github.com/pqwire/pqwire/internal/literal$
+            - github.com/pqwire/pqwire/types$
+            - github.com/pqwire/pqwire/protocol$
+            - github.com/pqwire/pqwire/tracing$
+        connect:
+          files: ['**/internal/connect/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
+          allow:
+            - github.com/pqwire/pqwire/conninfo$
+            - github.com/pqwire/pqwire/protocol$
+            - github.com/pqwire/pqwire/internal/socket/pace$
+            - github.com/pqwire/pqwire/internal/connect
+        rigs:
+          files: ['!$test', '!**/internal/testing/**', '!**/internal/cmd/**', '!**/internal/generate/**', '!**/bench/**', '!**/compat/**']
+          deny: [{pkg: github.com/pqwire/pqwire/internal/testing, desc: 'only tests, benchmarks and tools import a test rig'}]
     errcheck:
       exclude-functions:
         - fmt.Fprint

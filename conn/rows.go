@@ -26,8 +26,8 @@ func (r *Rows) Next() bool { return r.inner().Next() }
 // NextResultSet moves to the result of the next statement that returns rows.
 func (r *Rows) NextResultSet() bool { return r.inner().NextResultSet() }
 
-// Scan stores each column of the current row in the destination at its position,
-// exactly or not at all. A nil destination skips its column.
+// Scan stores each column of the current row in the destination at its position.
+// A nil destination skips its column.
 func (r *Rows) Scan(dest ...any) error { return r.inner().Cursor().Scan(dest) }
 
 // RawValues returns the current row as the server sent it, with nil for NULL.

@@ -78,7 +78,7 @@ func (c *Cache) encodeArgument(st *Statement, args []any, i int, settings *types
 	if err != nil && errors.Is(err, types.ErrNeedsType) {
 		base, baseKnown := c.BaseType(oid)
 		switch {
-		case oid == 0 && !(known.has() && known.fresh):
+		case oid == 0 && (!known.has() || !known.fresh):
 			return Need{Description: true}, nil
 		case !baseKnown:
 			return Need{BaseType: oid}, nil
