@@ -26,11 +26,11 @@ func init() {
 		Unit:  "row", N: 500_000,
 		Setup: createMeasurements, Reset: emptyMeasurements, Check: checkMeasurements,
 		Contenders: []Contender{
-			using("pqwire", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error { return writeMeasurements(ctx, c, 0, e.N, e.N) }),
+			using("pqwire", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error { return writeMeasurements(ctx, c, 0, e.N, 0) }),
 			using("pqwire, values not pointers", (*Env).Native, writeMeasurementValues),
 			using("pqwire, database/sql", (*Env).DB, execMeasurements),
 			using("pgx", (*Env).Pgx, func(ctx context.Context, e *Env, c *pgx.Conn) error { return copyMeasurementsPgx(ctx, c, 0, e.N) }),
-			using("lib/pq", (*Env).PqDB, execMeasurements),
+			using("lib/pq", (*Env).LibPqDB, execMeasurements),
 		},
 		Targets: []Target{
 			{Of: "pqwire", Peer: "pgx", Speedup: 1},
@@ -41,7 +41,7 @@ func init() {
 	})
 
 	ownPerBatch := using("pqwire, a COPY per batch", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error {
-		return inBatches(e.N, func(from, to int) error { return writeMeasurements(ctx, c, from, to, measurementBatch) })
+		return inBatches(e.N, func(from, to int) error { return writeMeasurements(ctx, c, from, to, 0) })
 	})
 	pgxPerBatch := using("pgx, a COPY per batch", (*Env).Pgx, func(ctx context.Context, e *Env, c *pgx.Conn) error {
 		return inBatches(e.N, func(from, to int) error { return copyMeasurementsPgx(ctx, c, from, to) })
@@ -90,8 +90,10 @@ func createMeasurements(e *Env) error {
 
 func emptyMeasurements(e *Env) error { return e.Exec("TRUNCATE measurements") }
 
-func checkMeasurements(e *Env) error {
-	return e.Expect(int64(e.N), `SELECT count(*) FROM measurements WHERE sensor = 1000003 * id::int8 AND length(label) = 16
+func checkMeasurements(e *Env) error { return expectMeasurements(e, e.N) }
+
+func expectMeasurements(e *Env, n int) error {
+	return e.Expect(int64(n), `SELECT count(*) FROM measurements WHERE sensor = 1000003 * id::int8 AND length(label) = 16
 		AND taken = timestamptz '2023-11-14 22:13:20.123456Z' + id * interval '1 s' AND value = id::float8 / 7 AND valid = (id % 2 = 0)`)
 }
 
@@ -104,6 +106,7 @@ func inBatches(n int, load func(from, to int) error) error {
 	return nil
 }
 
+// writeMeasurements flushes after each batch, unless that is 0.
 func writeMeasurements(ctx context.Context, c *conn.Conn, from, to, batch int) error {
 	w, err := pgcopy.NewWriter(ctx, c, measurementsTable)
 	if err != nil {
@@ -111,15 +114,15 @@ func writeMeasurements(ctx context.Context, c *conn.Conn, from, to, batch int) e
 	}
 	defer w.Abort()
 	var r measurement
-	for ; from < to; from += batch {
-		for i := from; i < min(from+batch, to); i++ {
-			r.set(i)
-			if err := w.Write(&r.id, &r.sensor, &r.label, &r.taken, &r.value, &r.valid); err != nil {
+	for i := from; i < to; i++ {
+		r.set(i)
+		if err := w.Write(&r.id, &r.sensor, &r.label, &r.taken, &r.value, &r.valid); err != nil {
+			return err
+		}
+		if batch > 0 && (i+1)%batch == 0 {
+			if err := w.Flush(); err != nil {
 				return err
 			}
-		}
-		if err := w.Flush(); err != nil {
-			return err
 		}
 	}
 	_, err = w.Close()
@@ -156,6 +159,10 @@ func copyMeasurementsPgx(ctx context.Context, c *pgx.Conn, from, to int) error {
 }
 
 func execMeasurements(ctx context.Context, e *Env, db *sql.DB) error {
+	return execMeasurementRange(ctx, db, 0, e.N)
+}
+
+func execMeasurementRange(ctx context.Context, db *sql.DB, from, to int) error {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -166,7 +173,7 @@ func execMeasurements(ctx context.Context, e *Env, db *sql.DB) error {
 		return err
 	}
 	var r measurement
-	for i := range e.N {
+	for i := from; i < to; i++ {
 		r.set(i)
 		if _, err := stmt.Exec(r.id, r.sensor, r.label, r.taken, r.value, r.valid); err != nil {
 			return err

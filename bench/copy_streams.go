@@ -93,7 +93,7 @@ func fillMeasurements(e *Env) error {
 	if err := createMeasurements(e); err != nil {
 		return err
 	}
-	if err := writeMeasurements(e.Ctx, e.Admin, 0, e.N, e.N); err != nil {
+	if err := writeMeasurements(e.Ctx, e.Admin, 0, e.N, 0); err != nil {
 		return err
 	}
 	var text bytes.Buffer

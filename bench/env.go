@@ -9,24 +9,28 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/lib/pq"
+	peerpq "github.com/lib/pq"
 
 	"github.com/pqwire/pqwire"
 	"github.com/pqwire/pqwire/bench/internal/libpq"
 	"github.com/pqwire/pqwire/bench/internal/raw"
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/pq"
 )
 
 // Env is what a hook or a contender works with. The connections that its methods
-// open use default settings, and are closed when the workload leaves the network.
+// open use default settings but for the busy wait, and are closed
+// when the workload leaves the network.
 type Env struct {
 	Ctx   context.Context // for untimed work
 	N     int             // units in a round, at least 1
 	DSN   string          // keyword/value, for the network under test
 	Admin *conn.Conn      // straight to the server, for untimed work
 
-	cleanups []func()
-	notes    map[string]float64
+	directDSN, tlsDSN string       // for loopback, and for this distance with TLS
+	verify            func() error // if set, checks what a round has kept, off the clock
+	cleanups          []func()
+	notes             map[string]float64
 }
 
 // Defer arranges a call of f when the workload leaves the network.
@@ -64,9 +68,13 @@ func (e *Env) Expect(want int64, query string, args ...any) error {
 	return nil
 }
 
+// ownDSN turns off the busy wait, which helps only on the server's own machine.
+// A contender's own setting comes later, and so wins.
+func (e *Env) ownDSN() string { return "busy_wait=off " + e.DSN }
+
 // Native connects with pqwire.
 func (e *Env) Native() (*conn.Conn, error) {
-	c, err := conn.Connect(e.Ctx, e.DSN)
+	c, err := conn.Connect(e.Ctx, e.ownDSN())
 	if err == nil {
 		e.Defer(func() { _ = c.Close() })
 	}
@@ -110,12 +118,12 @@ func (e *Env) Raw() (*raw.Conn, error) {
 
 // DB opens pqwire through database/sql.
 func (e *Env) DB() (*sql.DB, error) {
-	return e.openDB(pqwire.Driver{}.OpenConnector(e.DSN))
+	return e.openDB(pqwire.Driver{}.OpenConnector(e.ownDSN()))
 }
 
-// OneShotDB opens pqwire through database/sql, in the statement mode of package pq.
-func (e *Env) OneShotDB() (*sql.DB, error) {
-	return e.openDB(pqwire.Driver{}.OpenConnector(e.DSN + " statement_mode=oneshot"))
+// PqDB opens pqwire through package pq.
+func (e *Env) PqDB() (*sql.DB, error) {
+	return e.openDB(pq.NewConnector(e.ownDSN()))
 }
 
 // PgxDB opens pgx through database/sql.
@@ -127,9 +135,9 @@ func (e *Env) PgxDB() (*sql.DB, error) {
 	return e.openDB(stdlib.GetConnector(*config), nil)
 }
 
-// PqDB opens lib/pq.
-func (e *Env) PqDB() (*sql.DB, error) {
-	return e.openDB(pq.NewConnector(e.DSN))
+// LibPqDB opens lib/pq.
+func (e *Env) LibPqDB() (*sql.DB, error) {
+	return e.openDB(peerpq.NewConnector(e.DSN))
 }
 
 func (e *Env) openDB(connector driver.Connector, err error) (*sql.DB, error) {

@@ -118,13 +118,13 @@ func TestMeasure(t *testing.T) {
 func TestCommandPrintsTablesAndWritesJSON(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "figures.json")
 	o, err := parseOptions([]string{
-		"-run", "lookup/oneshot$", "-contenders", "^(pqwire|lib/pq)$", "-net", "1ms", "-rounds", "2", "-scale", "0.01", "-json", file, "-growth",
+		"-run", "lookup/pq$", "-contenders", "^(pqwire|lib/pq)$", "-net", "1ms", "-rounds", "2", "-scale", "0.01", "-json", file, "-growth",
 	})
 	require.NoError(t, err)
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), o, &out))
 	assert.Contains(t, out.String(), "| lib/pq | 2 |")
-	assert.Contains(t, out.String(), "| lookup/oneshot, pqwire: at least 1.4 times as fast as lib/pq |")
+	assert.Contains(t, out.String(), "| lookup/pq, pqwire: at least 1.4 times as fast as lib/pq |")
 	assert.NotContains(t, out.String(), "raw socket")
 
 	data, err := os.ReadFile(file)
@@ -140,7 +140,7 @@ func TestCommandPrintsTablesAndWritesJSON(t *testing.T) {
 	out.Reset()
 	o.chart = file
 	require.NoError(t, run(t.Context(), o, &out))
-	assert.Contains(t, out.String(), ">lookup/oneshot, 1ms: pqwire against lib/pq<")
+	assert.Contains(t, out.String(), ">lookup/pq, 1ms: pqwire against lib/pq<")
 	o.networks = networks[:1]
 	assert.ErrorContains(t, run(t.Context(), o, &out), "no speed target")
 }

@@ -37,7 +37,10 @@ func measure(ctx context.Context, s *server, w Workload, n network, o options) (
 	}
 	size = max(1, int(float64(size)*o.scale))
 	newEnv := func(divisor int) *Env {
-		return &Env{Ctx: ctx, N: max(1, size/max(1, divisor)), DSN: s.dsn(n), Admin: admin, notes: map[string]float64{}}
+		return &Env{
+			Ctx: ctx, N: max(1, size/max(1, divisor)), DSN: s.dsn(n), Admin: admin,
+			directDSN: s.dsn(networks[0]), tlsDSN: s.dsn(network{link: n.link, tls: true}), notes: map[string]float64{},
+		}
 	}
 
 	shared := newEnv(1)
@@ -101,6 +104,9 @@ func (e *entrant) run(ctx context.Context, w Workload) (sample, error) {
 		elapsed, cpu = time.Since(start), processCPU()-startCPU
 		runtime.ReadMemStats(&after)
 	})
+	if err == nil && e.env.verify != nil {
+		err = e.env.verify()
+	}
 	if err == nil {
 		err = hook("check", w.Check, e.env)
 	}

@@ -63,7 +63,7 @@ func init() {
 
 func openPool(share bool) func(*Env) (pooled, error) {
 	return func(e *Env) (pooled, error) {
-		p, err := pool.New(e.Ctx, e.DSN, pool.Config{MaxConns: poolConns, Share: share})
+		p, err := pool.New(e.Ctx, e.ownDSN(), pool.Config{MaxConns: poolConns, Share: share})
 		if err != nil {
 			return pooled{}, err
 		}

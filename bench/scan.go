@@ -63,7 +63,7 @@ func init() {
 			using("pqwire", (*Env).Native, scanNative),
 			using("pgx", (*Env).Pgx, scanPgx),
 			{Name: "libpq", Open: scanLibpq},
-			{Name: "raw socket", Open: scanRaw},
+			{Name: rawSocket, Open: scanRaw},
 		},
 		Target{Of: "pqwire", Peer: "pgx", Speedup: 1},
 		Target{Of: "pqwire", Peer: "pgx", MaxCPU: 0.65},
@@ -72,7 +72,7 @@ func init() {
 		[]Contender{
 			using("pqwire", (*Env).DB, scanDB),
 			using("pgx", (*Env).PgxDB, scanDB),
-			using("lib/pq", (*Env).PqDB, scanDB),
+			using("lib/pq", (*Env).LibPqDB, scanDB),
 		},
 		Target{Of: "pqwire", Peer: "pgx", Speedup: 1},
 		Target{Of: "pqwire", Peer: "lib/pq", Speedup: 2},

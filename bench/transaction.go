@@ -32,13 +32,13 @@ func init() {
 			using("pqwire", (*Env).Native, eachAccount(creditNative)),
 			using("pgx", (*Env).Pgx, eachAccount(creditPgx)),
 			{Name: "libpq", Open: creditLibpq},
-			{Name: "raw socket", Open: creditRaw},
+			{Name: rawSocket, Open: creditRaw},
 		})
 	transaction("transaction/sql", "A SELECT, an UPDATE and an INSERT in a transaction, through database/sql.",
 		[]Contender{
 			using("pqwire", (*Env).DB, eachAccount(creditDB)),
 			using("pgx", (*Env).PgxDB, eachAccount(creditDB)),
-			using("lib/pq", (*Env).PqDB, eachAccount(creditDB)),
+			using("lib/pq", (*Env).LibPqDB, eachAccount(creditDB)),
 		})
 }
 

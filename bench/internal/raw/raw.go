@@ -4,6 +4,7 @@ package raw
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -37,7 +38,7 @@ func Connect(ctx context.Context, dsn string) (*Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		return pace.Wrap(socket, true), nil // or it would be no floor for pqwire
+		return pace.Wrap(socket, false), nil // it gathers long results as pqwire does
 	}
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
@@ -71,6 +72,13 @@ func (c *Conn) Flush() error {
 	_, err := c.Write(c.out)
 	c.out = c.out[:0]
 	return err
+}
+
+// Take returns what is queued instead of sending it.
+func (c *Conn) Take() []byte {
+	queued := c.out
+	c.out = nil
+	return queued
 }
 
 // Next returns the next message, or the server's error.
@@ -109,4 +117,25 @@ func (c *Conn) RoundTrip(onRow func(values [][]byte)) error {
 func (c *Conn) Prepare(name, sql string) error {
 	c.Queue(&protocol.Parse{Name: name, SQL: sql}, &protocol.Sync{})
 	return c.RoundTrip(nil)
+}
+
+// Describe makes a named statement, and returns the types of its parameters.
+func (c *Conn) Describe(name, sql string) ([]uint32, error) {
+	c.Queue(&protocol.Parse{Name: name, SQL: sql}, &protocol.Describe{Kind: protocol.KindStatement, Name: name}, &protocol.Sync{})
+	if err := c.Flush(); err != nil {
+		return nil, err
+	}
+	for {
+		typ, body, err := c.Next()
+		if err != nil {
+			return nil, err
+		}
+		if typ == protocol.TypeParameterDescription {
+			var oids []uint32
+			for at := 2; at+4 <= len(body); at += 4 {
+				oids = append(oids, binary.BigEndian.Uint32(body[at:]))
+			}
+			return oids, c.RoundTrip(nil)
+		}
+	}
 }
