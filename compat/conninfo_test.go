@@ -43,7 +43,7 @@ func (d dice) text() string {
 
 func (d dice) key(keywords []libpq.Keyword) string {
 	if d.oneIn(12) {
-		return d.pick("requiressl", "ssl", "search_path", "app.id", "HOST", "sslmdoe", "ssl%6dode", "")
+		return d.pick("requiressl", "ssl", "search_path", "app.id", "HOST", "sslmdoe", "ssl%6dode", "", "database", "servicefile", "oauth_ca_file")
 	}
 	return keywords[d.IntN(len(keywords))].Name
 }
@@ -94,6 +94,15 @@ func compareParse(t *testing.T, s string) string {
 	// The one permitted difference: the key that libpq refused is kept.
 	match := libpqUnknownKey.FindStringSubmatch(wantErr.Error())
 	require.NotNil(t, match, "%q is accepted, but libpq says: %v", s, wantErr)
+	switch match[1] {
+	case "database": // lib/pq's and pgx's word
+		require.Contains(t, got, "dbname", "%q", s)
+		require.NotContains(t, got, "database", "%q", s)
+		return "synonym"
+	case "servicefile", "oauth_ca_file":
+		require.Contains(t, got, match[1], "%q", s)
+		return "keyword of libpq 19"
+	}
 	require.False(t, keyword.IsLibpq(match[1]), "%q", s)
 	maps.DeleteFunc(got, func(key, _ string) bool { return !strings.EqualFold(key, match[1]) })
 	require.NotEmpty(t, got, "%q lost the key %q", s, match[1])

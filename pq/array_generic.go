@@ -8,7 +8,6 @@ import (
 	"net"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pqwire/pqwire/internal/literal"
@@ -124,18 +123,8 @@ func sliceArgument(arg any) any {
 // database/sql gives a driver, even for a bytea. The type is told by its name
 // because Go has it only from 1.27.
 func uuidText(arg any) (string, bool) {
-	v := reflect.ValueOf(arg)
-	for range valuer.MaxDepth {
-		switch {
-		case v.Kind() == reflect.Pointer:
-			v = v.Elem()
-		case v.Kind() == reflect.Struct && v.Type().PkgPath() == "database/sql" && strings.HasPrefix(v.Type().Name(), "Null[") && v.Field(1).Bool():
-			v = v.Field(0)
-		case v.Kind() == reflect.Array && v.Type().PkgPath() == "uuid" && v.Type().Name() == "UUID":
-			return fmt.Sprint(v.Interface()), true
-		default:
-			return "", false
-		}
+	if v := indirect(arg); v.Kind() == reflect.Array && v.Type().PkgPath() == "uuid" && v.Type().Name() == "UUID" {
+		return fmt.Sprint(v.Interface()), true
 	}
 	return "", false
 }

@@ -60,7 +60,8 @@ type Config struct {
 
 	ConnectTimeout time.Duration `postgres:"connect_timeout" env:"PGCONNECT_TIMEOUT"`
 
-	// BinaryParameters has no effect: a statement takes one round trip without it.
+	// BinaryParameters lets a []byte argument hold the binary form of its parameter's
+	// type. Bytes that read as the type's text are still sent as text.
 	BinaryParameters bool `postgres:"binary_parameters" env:"-"`
 	// DisablePreparedBinaryResult has no effect: both formats give the same values.
 	DisablePreparedBinaryResult bool `postgres:"disable_prepared_binary_result" env:"-"`

@@ -7,41 +7,23 @@ import (
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqldriver"
-	"github.com/pqwire/pqwire/internal/valuer"
 )
 
 // connection is the driver.Conn of this package.
 type connection struct {
 	*sqldriver.Conn
-	onNotice func(*Error)
+	onNotice         func(*Error)
+	binaryParameters bool
 }
 
 func (c *connection) session() *session.Session { return (*query.Conn)(c.Native()).Session() }
 
 func (c *connection) CheckNamedValue(arg *driver.NamedValue) (err error) {
-	if arg.Value, err = argument(arg.Value); err != nil {
+	arg.Name = "" // lib/pq binds a sql.Named by its position
+	if arg.Value, err = argument(arg.Value, c.binaryParameters); err != nil {
 		return err
 	}
 	return c.Conn.CheckNamedValue(arg)
-}
-
-// argument applies what only this package knows: ArrayDelimiter and the stand-ins
-// for infinity.
-func argument(arg any) (any, error) {
-	if array, ok := arg.(*GenericArray); ok && array != nil {
-		arg = *array
-	}
-	if array, ok := arg.(GenericArray); ok {
-		return array.argument(), nil
-	}
-	arg, err := valuer.Resolve(arg)
-	if err != nil {
-		return nil, err
-	}
-	if text, ok := infinityText(arg); ok {
-		return text, nil
-	}
-	return sliceArgument(arg), nil
 }
 
 func (c *connection) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {

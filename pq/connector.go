@@ -83,7 +83,8 @@ func (c *Connector) connect(ctx context.Context) (*connection, error) {
 	switch {
 	case err == nil:
 		(*query.Conn)(native).PreferSimple()
-		return &connection{Conn: sqldriver.New(native, sqldriver.Dialect{Error: translate})}, nil
+		dialect := sqldriver.Dialect{Error: translate, PQCopy: true}
+		return &connection{Conn: sqldriver.New(native, dialect), binaryParameters: c.config.BinaryParameters}, nil
 	case c.garbled: // the bare cause could show pieces of the password, which the native error masks
 		return nil, err
 	}

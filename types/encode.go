@@ -15,12 +15,22 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/pqwire/pqwire/internal/pqarg"
 )
 
 // Encode appends a statement's argument to dst. An oid of 0 says that the
 // parameter's type is not known; the result is then text, or [ErrNeedsType].
 // For NULL and on an error, out is dst.
 func (s *Settings) Encode(dst []byte, oid OID, v any) (out []byte, format Format, null bool, err error) {
+	if raw, ok := v.(pqarg.MaybeBinary); ok {
+		if oid == untyped {
+			return dst, Text, false, ErrNeedsType
+		}
+		if s.isBinaryForm(oid, raw) {
+			return append(dst, raw...), Binary, false, nil
+		}
+	}
 	out, null, err = s.render(dst, oid, v, 0)
 	switch {
 	case err != nil:
@@ -46,6 +56,9 @@ func (s *Settings) Encode(dst []byte, oid OID, v any) (out []byte, format Format
 // which only client encodings such as SJIS have. For NULL and on an error, out is dst.
 func (s *Settings) EncodeText(dst []byte, oid OID, v any) (out []byte, null bool, err error) {
 	if oid == untyped {
+		if raw, ok := v.(pqarg.MaybeBinary); ok { // only text can be sent here
+			v = []byte(raw)
+		}
 		out, _, null, err = s.Encode(dst, oid, v)
 		return out, null, err
 	}
@@ -129,6 +142,11 @@ func (s *Settings) render(dst []byte, oid OID, v any, depth int) (out []byte, nu
 	case time.Duration:
 		out, err = appendDuration(dst, oid, v)
 		return out, false, err
+	case pqarg.Duration:
+		out, err = appendPQDuration(dst, oid, v)
+		return out, false, err
+	case pqarg.MaybeBinary:
+		return s.render(dst, oid, []byte(v), depth)
 	case [16]byte:
 		return appendSixteen(dst, oid, v)
 	case Numeric:

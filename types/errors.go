@@ -3,6 +3,8 @@ package types
 import (
 	"errors"
 	"fmt"
+
+	"github.com/pqwire/pqwire/internal/pqarg"
 )
 
 var (
@@ -50,6 +52,9 @@ func encodeError(oid OID, v any, err error) error {
 	}
 	if errors.Is(err, ErrNeedsText) {
 		return ErrNeedsText
+	}
+	if raw, ok := v.(pqarg.MaybeBinary); ok { // the caller has never heard of that type
+		v = []byte(raw)
 	}
 	return fmt.Errorf("cannot encode %T as %s: %w", v, describe(oid), err)
 }

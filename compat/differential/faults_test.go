@@ -59,7 +59,6 @@ func TestKnownFaultsInArgumentsAreAbsentFromInsertAndCopy(t *testing.T) {
 		{"timestamptz", time.Date(586600, 1, 1, 0, 0, 0, 0, time.UTC), refused},
 		{"timestamptz", time.Date(2024, 1, 1, 23, 59, 59, 999999999, time.UTC), "string 2024-01-02 00:00:00+00"},
 		{"time", time.Date(0, 1, 2, 0, 0, 0, 0, time.UTC), "string 24:00:00"},
-		{"text", sql.Named("b", "a"), refused},
 	} {
 		for name, db := range ours {
 			for _, statement := range []string{`INSERT INTO t VALUES ($1)`, pq.CopyIn("t")} {

@@ -201,7 +201,6 @@ func TestValuesThatDifferOnPurpose(t *testing.T) {
 		{"interval", time.Second, "string 00:00:01"},
 		{"time", time.Date(0, 1, 2, 0, 0, 0, 0, time.UTC), "string 24:00:00"},
 		{"date", time.Date(0, 2, 29, 0, 0, 0, 0, time.UTC), "string 0001-02-29 BC"},
-		{"int8", sql.Named("n", 1), refused},
 		{"numeric", float64(1 << 62), "string 4611686018427387904"},
 		{"float8[]", []float32{0.1}, "string {0.10000000149011612}"},
 		{"text[]", [][]byte{[]byte("hi")}, "string {hi}"},

@@ -34,6 +34,8 @@ type Writer struct {
 	statement sqltext.Copy
 	described []protocol.Column // generated ones included
 	unsure    bool              // the catalogs could not say which of them are
+	pq        bool              // opened by OpenPQ
+	notNull   []string          // the columns that are sure to refuse NULL, if pq is set
 	progress  func(bytes, rows int64)
 	wrapError WrapError
 	yield     func() error // makeWay, bound once
@@ -64,12 +66,15 @@ type Writer struct {
 // Open starts a load by the statement sql, which ReadCopy has taken apart. ctx
 // governs the whole load. progress may be nil.
 func Open(ctx context.Context, c *query.Conn, sql string, statement sqltext.Copy, wrapError WrapError, progress func(bytes, rows int64)) (*Writer, error) {
-	span := c.Trace(ctx, tracing.Copy, sql, nil)
-	w, err := open(ctx, c, sql, statement, wrapError)
-	if err != nil {
+	return start(&Writer{ctx: ctx, c: c, sql: sql, statement: statement, wrapError: wrapError, progress: progress})
+}
+
+func start(w *Writer) (*Writer, error) {
+	span := w.c.Trace(w.ctx, tracing.Copy, w.sql, nil)
+	if err := w.open(); err != nil {
 		return nil, span.End("", err)
 	}
-	w.span, w.progress = span, progress
+	w.span = span
 	return w, nil
 }
 
@@ -81,30 +86,35 @@ func Tag(rows int64, err error) query.CommandTag {
 	return query.CommandTag("COPY " + strconv.FormatInt(rows, 10))
 }
 
-func open(ctx context.Context, c *query.Conn, sql string, statement sqltext.Copy, wrapError WrapError) (*Writer, error) {
-	if statement.Layout != "" {
-		return nil, session.NotRun(fmt.Errorf("option %s: %w", statement.Layout, errLayout))
+func (w *Writer) layoutError() error {
+	return fmt.Errorf("option %s: %w", w.statement.Layout, errLayout)
+}
+
+func (w *Writer) open() error {
+	c := w.c
+	if w.statement.Layout != "" && !w.pq {
+		return session.NotRun(w.layoutError())
 	}
-	if err := c.State().Settings().CheckText(sql); err != nil {
-		return nil, session.NotRun(err)
+	if err := c.State().Settings().CheckText(w.sql); err != nil {
+		return session.NotRun(err)
 	}
-	x, err := c.Exchange(ctx)
+	x, err := c.Exchange(w.ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	w := &Writer{ctx: ctx, c: c, session: c.Session(), sql: sql, statement: statement, wrapError: wrapError, x: x}
-	w.setMarks(&statement)
+	w.session, w.x = c.Session(), x
+	w.setMarks(&w.statement)
 	x.CannotCommit() // the load is always in a transaction block
 	begin := c.Status() == session.StatusIdle
 	if err := w.describe(begin); err != nil {
-		return nil, w.failToOpen(err, begin)
+		return w.failToOpen(err, begin)
 	}
 	w.join(begin)
 	w.yield = w.makeWay
 	x.SetUnfinished(true)
 	x.OnYield(w.yield)
 	x.Suspend()
-	return w, nil
+	return nil
 }
 
 func (w *Writer) failToOpen(err error, began bool) error {
@@ -137,6 +147,9 @@ func (w *Writer) abortUnless(returned *bool) {
 }
 
 func (w *Writer) write(values []any) error {
+	if len(w.notNull) > 0 {
+		w.replaceNilBytes(values)
+	}
 	binary := w.binary
 	column, err := w.encode(values, binary)
 	if err != nil && binary && errors.Is(err, types.ErrNeedsText) {
@@ -158,6 +171,11 @@ func (w *Writer) write(values []any) error {
 	if err != nil {
 		return w.fail(w.wrapError(w.linesBefore+w.lines+1, column, session.MayHaveRun(err)))
 	}
+	return w.add(binary, w.linesIn(w.row))
+}
+
+// add queues w.row, and suspends the exchange.
+func (w *Writer) add(binary bool, lines int64) error {
 	if binary != w.binary {
 		if err := w.endSegment(false); err != nil {
 			return w.fail(err)
@@ -166,7 +184,7 @@ func (w *Writer) write(values []any) error {
 	}
 	w.pending = append(w.pending, w.row...)
 	w.rows++
-	w.lines += w.linesIn(w.row)
+	w.lines += lines
 	if len(w.pending) >= ChunkSize {
 		return w.flush()
 	}
@@ -176,6 +194,9 @@ func (w *Writer) write(values []any) error {
 
 // encode fills w.row, and after an error names the column.
 func (w *Writer) encode(values []any, binary bool) (column string, err error) {
+	if w.statement.Layout != "" {
+		return "", w.layoutError()
+	}
 	if w.isRecord(values) {
 		w.row, err = w.makeRecord(w.row, w.c.State().Settings(), values[0])
 		return "", err

@@ -18,6 +18,8 @@ import (
 type Dialect struct {
 	// Error, if set, translates each error before database/sql sees it.
 	Error func(error) error
+	// PQCopy gives a prepared COPY lib/pq's CopyData, and the ways of copyin.OpenPQ.
+	PQCopy bool
 }
 
 // A Conn is a driver.Conn.

@@ -68,11 +68,18 @@ func (c *Conn) prepareCopy(ctx context.Context, text string) (driver.Stmt, error
 	s := &copyStmt{c: c, stop: stop}
 	defer s.follow(ctx)()
 	var err error
-	if s.writer, err = copyin.Open(loadContext{life}, c.inner, text, statement, lineError, nil); err != nil {
+	var prepared driver.Stmt = s
+	if c.dialect.PQCopy {
+		prepared = pqCopyStmt{s}
+		s.writer, err = copyin.OpenPQ(loadContext{life}, c.inner, text, statement, lineError)
+	} else {
+		s.writer, err = copyin.Open(loadContext{life}, c.inner, text, statement, lineError, nil)
+	}
+	if err != nil {
 		stop(nil)
 		return nil, err
 	}
-	return s, nil
+	return prepared, nil
 }
 
 // follow ends the load if ctx ends before stop is called.
@@ -103,6 +110,10 @@ func (s *copyStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (d
 		s.values = appendValues(s.values[:0], args)
 		err = s.writer.Write(s.values)
 	}
+	return s.result(rows, err)
+}
+
+func (s *copyStmt) result(rows int64, err error) (driver.Result, error) {
 	if err != nil {
 		s.reported = true
 		return nil, s.c.translate(err) // never ErrBadConn: a row cannot be retried alone
@@ -125,4 +136,13 @@ func (s *copyStmt) Close() error {
 	}
 	_, err := s.writer.Close()
 	return s.c.translate(err)
+}
+
+// A pqCopyStmt has the method that lib/pq's users find by a type assertion.
+type pqCopyStmt struct{ *copyStmt }
+
+// CopyData adds a line that is already in the COPY's format, without its line break.
+func (s pqCopyStmt) CopyData(ctx context.Context, line string) (driver.Result, error) {
+	defer s.follow(ctx)()
+	return s.result(0, s.writer.WriteLine(line))
 }
