@@ -74,6 +74,16 @@ func TestNilBytesInCopyAreEmptyOnlyWhereNullWouldFail(t *testing.T) {
 	}
 }
 
+func TestCopyOfBytesNeedsNoAccessToPgType(t *testing.T) {
+	pgtest.SQL(t, `CREATE ROLE no_types; REVOKE SELECT ON pg_type FROM PUBLIC`)
+	t.Cleanup(func() { pgtest.SQL(t, `GRANT SELECT ON pg_type TO PUBLIC; DROP ROLE no_types`) })
+	theirs, ours, _ := openPQ(t, "role=no_types")
+	for _, db := range []*sql.DB{theirs, ours["pq/oneshot"]} {
+		require.Equal(t, refused, affected(db, "SELECT FROM pg_type"))
+		assert.Equal(t, `string \x61`, stored(t, db, "bytea NOT NULL", pq.CopyIn("t"), []byte("a")))
+	}
+}
+
 func TestBinaryParametersTakeEveryTypesBinaryForm(t *testing.T) {
 	connector, err := pq.NewConnector(pgtest.DSN(t) + " binary_parameters=yes")
 	require.NoError(t, err)

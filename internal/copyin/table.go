@@ -51,11 +51,7 @@ func (w *Writer) describe(begin bool) error {
 	asks := !known.catalogsRefused && (w.statement.Plain || w.statement.Columns == "")
 	var question query.CatalogQuery
 	if asks {
-		sql := catalogSQL
-		if w.pq && w.statement.Plain { // a WHERE clause could tell NULL from empty
-			sql = notNullSQL
-		}
-		question = query.AppendCatalogQuery(x, fmt.Sprintf(sql, sqltext.QuoteLiteral(w.statement.Table)), true)
+		question = query.AppendCatalogQuery(x, fmt.Sprintf(catalogSQL, sqltext.QuoteLiteral(w.statement.Table)), true)
 	}
 	err := x.FlushInternal()
 	if err == nil && begin {
@@ -71,9 +67,7 @@ func (w *Writer) describe(begin bool) error {
 	settings := c.State().Settings()
 	w.binary = w.statement.Plain
 	err = question.Receive(c, x, func(row *query.Record) error {
-		if name := slices.Concat(row.Values...); len(row.Values) == 2 && row.Values[1] != nil {
-			w.notNull = append(w.notNull, string(name))
-		} else if name == nil {
+		if name := slices.Concat(row.Values...); name == nil {
 			w.binary = false
 		} else if w.statement.Columns == "" {
 			w.columns = slices.DeleteFunc(w.columns, func(c protocol.Column) bool { return c.Name == string(name) })

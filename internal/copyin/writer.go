@@ -106,7 +106,10 @@ func (w *Writer) open() error {
 	w.setMarks(&w.statement)
 	x.CannotCommit() // the load is always in a transaction block
 	begin := c.Status() == session.StatusIdle
-	if err := w.describe(begin); err != nil {
+	if err = w.describe(begin); err == nil && w.pq {
+		err = w.askNotNull()
+	}
+	if err != nil {
 		return w.failToOpen(err, begin)
 	}
 	w.join(begin)
