@@ -1,6 +1,7 @@
 package stmt
 
 import (
+	"reflect"
 	"strings"
 
 	"github.com/pqwire/pqwire/types"
@@ -15,7 +16,8 @@ import (
 func (c *Cache) narrowsAny(params []types.OID, args []any) bool {
 	for i, arg := range args[:min(len(args), len(params))] {
 		base, known := c.BaseType(params[i])
-		if _, isString := arg.(string); known && narrows(base, arg) || !known && !isString && arg != nil {
+		// A type that is not built in may be a domain over any other, or an array of one.
+		if arg != nil && (!known || base >= firstUserOID) || narrows(base, arg) {
 			return true
 		}
 	}
@@ -52,7 +54,21 @@ func narrows(oid types.OID, arg any) bool {
 			return true
 		}
 	}
-	return false
+	return oid >= firstUserOID && !holdsOnlyTextOrFloat32(arg) // it may be an array of a domain
+}
+
+// holdsOnlyTextOrFloat32 spares the usual arguments for arrays of enums, hstore and
+// vectors a round trip on every run.
+func holdsOnlyTextOrFloat32(arg any) bool {
+	t := reflect.TypeOf(arg)
+	for range 8 { // a type can be its own element
+		switch t.Kind() {
+		case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+			t = t.Elem()
+		default:
+		}
+	}
+	return t.Kind() == reflect.String || t.Kind() == reflect.Float32
 }
 
 func isFloat32(arg any) bool {
