@@ -174,6 +174,9 @@ func (tx *Tx) run(ctx context.Context, x *session.Exchange, command string) (Com
 	if err == nil {
 		err = r.finish()
 	}
+	if err == nil && tx.scope != nil {
+		tx.scope.Drop()
+	}
 	return r.Tag, err
 }
 

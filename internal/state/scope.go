@@ -17,6 +17,7 @@ type Scope struct {
 	heir    *Scope // took over the handles at RELEASE
 	ended   bool
 	doubted *Scope // if it only may have ended, the scope of its transaction from then on
+	dropped bool   // Drop was called on it, or on one that was set before it
 }
 
 // Scope returns the innermost scope, as of the replies received so far. Call it
@@ -33,6 +34,7 @@ func (s *State) Savepoint(name string) *Scope {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if at := s.find(name); at > 0 {
+		s.held = append(s.held, s.scopes[at])
 		return s.scopes[at]
 	}
 	return &Scope{s: s, ended: true}
@@ -81,10 +83,30 @@ func (c *Scope) Ended() bool {
 func (c *Scope) Gone() bool {
 	c.s.mu.Lock()
 	defer c.s.mu.Unlock()
+	if c.dropped {
+		return true
+	}
 	for c.doubted != nil {
 		c = c.doubted
 	}
 	return c.ended || c.heir != nil
+}
+
+// Drop says that the savepoint, whose scope came from Savepoint, has been released.
+// It and the later ones are then Gone, whatever names could not be read meanwhile.
+func (c *Scope) Drop() {
+	s := c.s
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for at, scope := range slices.Backward(s.held) {
+		if scope == c {
+			for _, later := range s.held[at:] {
+				later.dropped = true
+			}
+			s.held = slices.Delete(s.held, at, len(s.held))
+			return
+		}
+	}
 }
 
 // Savepoints names the savepoints that were set inside c and are still there,
@@ -112,7 +134,7 @@ func (s *State) apply(command sqltext.TxCommand) {
 	switch command.Verb {
 	case sqltext.TxEnd:
 		s.endScopes(0)
-		s.unsure = false
+		s.held, s.unsure = nil, false
 	case sqltext.TxSavepoint:
 		if name == "" {
 			s.unsure = true

@@ -25,6 +25,7 @@ type State struct {
 
 	mu     sync.Mutex
 	scopes []*Scope // the transaction and its savepoints, outermost first; guarded by mu
+	held   []*Scope // those that Savepoint has returned, until Drop; guarded by mu
 	unsure bool     // a savepoint had a name that could not be read; guarded by mu
 
 	// The rest belongs to the reader of replies.
