@@ -25,7 +25,7 @@ help:
 	@echo 'make test-all   run the short tests on PostgreSQL $(VERSIONS)'
 	@echo 'make soak       work under faults for DURATION=$(DURATION), then audit; repeat a round with SEED=n'
 	@echo 'make compat     test the other modules: against libpq 18, lib/pq, real applications, H2 and Pgpool'
-	@echo 'make bench      benchmark beside libpq, pgx and lib/pq; choose with BENCH=regexp'
+	@echo 'make bench      benchmark beside libpq, pgx and lib/pq; choose with BENCH=regexp and BENCHFLAGS (bench/README.md)'
 	@echo 'make lint       run golangci-lint and go vet, check api.txt, and build for $(PLATFORMS)'
 	@echo 'make api        add new exported names to api.txt'
 	@echo 'make tools      install all that the targets above need'

@@ -23,7 +23,7 @@ func init() {
 	register(Workload{
 		Name:  "copy/rows",
 		About: "Rows of int4, int8, text, timestamptz, float8 and bool, from Go values into an unlogged table.",
-		Unit:  "row", N: 500_000,
+		Unit:  "row", N: 100_000,
 		Setup: createMeasurements, Reset: emptyMeasurements, Check: checkMeasurements,
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error { return writeMeasurements(ctx, c, 0, e.N, 0) }),
@@ -46,11 +46,11 @@ func init() {
 	pgxPerBatch := using("pgx, a COPY per batch", (*Env).Pgx, func(ctx context.Context, e *Env, c *pgx.Conn) error {
 		return inBatches(e.N, func(from, to int) error { return copyMeasurementsPgx(ctx, c, from, to) })
 	})
-	ownPerBatch.Divisor, pgxPerBatch.Divisor = 100, 100
+	ownPerBatch.Divisor, pgxPerBatch.Divisor = 50, 50
 	register(Workload{
 		Name:  "copy/batches",
 		About: "The same rows in batches of 100, each sent before the next is made.",
-		Unit:  "row", N: 1_000_000,
+		Unit:  "row", N: 200_000,
 		Setup: createMeasurements, Reset: emptyMeasurements, Check: checkMeasurements,
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error {

@@ -53,7 +53,7 @@ func init() {
 	noSlower := []Target{{Of: "pqwire", Peer: "pgx", Speedup: 1}, {Of: "pqwire", Peer: "libpq", Speedup: 1}}
 	register(Workload{
 		Name: "copy/in", About: "The same rows as text, from memory into an unlogged table.",
-		Unit: "row", N: 300_000,
+		Unit: "row", N: 80_000,
 		Setup: fillMeasurements, Reset: emptyMeasurements, Check: checkMeasurements,
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, func(ctx context.Context, _ *Env, c *conn.Conn) error {
@@ -70,7 +70,7 @@ func init() {
 	})
 	register(Workload{
 		Name: "copy/out", About: "The same rows as text, from a table to a writer that compares them.",
-		Unit: "row", N: 300_000,
+		Unit: "row", N: 80_000,
 		Setup: fillMeasurements,
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, func(ctx context.Context, _ *Env, c *conn.Conn) error {

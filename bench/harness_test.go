@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,7 +93,7 @@ func TestMeasure(t *testing.T) {
 		}
 		for _, w := range workloads {
 			group, _, _ := strings.Cut(w.Name, "/")
-			if spoil[group] == "" {
+			if spoil[group] == "" || w.Name != group+"/native" && w.Name != "lookup/pq" { // the rest share their loops
 				continue
 			}
 			setup := w.Setup
@@ -101,6 +102,21 @@ func TestMeasure(t *testing.T) {
 				w.Contenders = []Contender{c}
 				_, err := measure(t.Context(), s, w, networks[0], o)
 				assert.ErrorContains(t, err, ", want ", "%s, %s", w.Name, c.Name)
+			}
+		}
+	})
+	t.Run("a job notices rows that differ from the reference", func(t *testing.T) {
+		w := workloads[slices.IndexFunc(workloads, func(w Workload) bool { return w.Name == "collect/native" })]
+		setup := w.Setup
+		for spoil, contenders := range map[string][]Contender{
+			"UPDATE source SET related[3] = 8":      w.Contenders[:2],
+			"DELETE FROM source WHERE note IS NULL": w.Contenders,
+		} {
+			w.N, w.Setup = 10, func(e *Env) error { return errors.Join(setup(e), e.Exec(spoil)) }
+			for _, c := range contenders {
+				w.Contenders = []Contender{c}
+				_, err := measure(t.Context(), s, w, networks[0], o)
+				assert.ErrorContains(t, err, c.Name+": wrong result", spoil)
 			}
 		}
 	})
@@ -118,7 +134,7 @@ func TestMeasure(t *testing.T) {
 func TestCommandPrintsTablesAndWritesJSON(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "figures.json")
 	o, err := parseOptions([]string{
-		"-run", "lookup/pq$", "-contenders", "^(pqwire|lib/pq)$", "-net", "1ms", "-rounds", "2", "-scale", "0.01", "-json", file, "-growth",
+		"-run", "lookup/pq$", "-contenders", "^(pqwire|lib/pq)$", "-net", "1ms", "-rounds", "2", "-scale", "0.04", "-json", file, "-growth",
 	})
 	require.NoError(t, err)
 	var out strings.Builder
@@ -138,16 +154,54 @@ func TestCommandPrintsTablesAndWritesJSON(t *testing.T) {
 	assert.Len(t, report.Growth, 2)
 
 	out.Reset()
-	o.chart = file
+	o.chart, o.files = true, []string{file}
 	require.NoError(t, run(t.Context(), o, &out))
-	assert.Contains(t, out.String(), ">lookup/pq, 1ms: pqwire against lib/pq<")
+	assert.Contains(t, out.String(), ">Package pq against lib/pq, 1ms<")
+	assert.Contains(t, out.String(), ">lookup<")
 	o.networks = networks[:1]
-	assert.ErrorContains(t, run(t.Context(), o, &out), "no speed target")
+	assert.ErrorContains(t, run(t.Context(), o, &out), "nothing in the files")
+}
+
+func TestTableMergesFilesAndMarksMisses(t *testing.T) {
+	w := Workload{Name: "joins/native", Targets: beats(1.05, 0.9)}
+	dir := t.TempDir()
+	file := func(name, cpu string, n network, own float64) string {
+		var entrants []*entrant
+		for _, e := range []struct {
+			name    string
+			seconds float64
+		}{{"pqwire", own}, {busyWait, 1}, {"pgx", 4}, {rawSocket, 0.5}} {
+			entrants = append(entrants, &entrant{name: e.name, env: &Env{}, samples: []sample{{seconds: e.seconds, cpu: e.seconds * e.seconds}}})
+		}
+		path := filepath.Join(dir, name)
+		require.NoError(t, Report{Machine: Machine{CPU: cpu}, Results: []Result{newResult(w, n, 1, entrants)}}.write(path))
+		return path
+	}
+	command := func(args ...string) (string, error) {
+		o, err := parseOptions(args)
+		require.NoError(t, err)
+		var out strings.Builder
+		err = run(t.Context(), o, &out)
+		return out.String(), err
+	}
+	merged := filepath.Join(dir, "merged")
+	_, err := command("-merge", "-json", merged, file("old", "x", networks[0], 40), file("relay", "x", networks[2], 5), file("new", "x", networks[0], 2))
+	require.NoError(t, err)
+	table, err := command("-table", merged, file("tls", "x", networks[1], 4))
+	require.NoError(t, err)
+	assert.Equal(t, []string{
+		"| joins/native | pgx | 2.00 (1.05) | **0.80** (0.95) | **1.00** (1.05) | 0.25 (0.9) | 8.00 |",
+		"| joins/native, busy_wait=on | pgx | 4.00 | 4.00 | 4.00 | 0.06 | 8.00 |",
+		"",
+	}, strings.Split(table, "\n")[2:])
+
+	_, err = command("-table", merged, file("elsewhere", "y", networks[0], 1))
+	assert.ErrorContains(t, err, "another machine")
 }
 
 func TestChartDrawsALossToTheLeft(t *testing.T) {
 	var out strings.Builder
-	drawBars(&out, []bar{{"a & b", 4}, {"<c>", 0.5}})
+	drawBars(&out, []bar{{"<h>", "a & b", 4}, {"<h>", "<c>", 0.5}})
 	var svg struct {
 		Rects []struct {
 			X     float64 `xml:"x,attr"`
@@ -174,6 +228,8 @@ func TestGrowthFlagsTimeOrMemoryThatOutrunsTheSize(t *testing.T) {
 func TestBadOptionsAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
 		"-net wifi":     `no network "wifi"`,
+		"-table":        "need files",
+		"-merge a.json": "-merge needs -json",
 		"-rounds 0":     "-rounds must",
 		"-scale 0":      "-scale must",
 		"-scale NaN":    "-scale must",

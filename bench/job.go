@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 )
@@ -35,8 +36,21 @@ const (
 type statement struct {
 	sql  string
 	args func(unit int) []any // optional, and called off the clock
-	rows int                  // how many it returns
+	rows int                  // how many it returns, or allRows
 	into destination          // zero if the rows are not read
+}
+
+// allRows marks a job's only statement as returning Env.N rows. A round runs it once.
+const allRows = -1
+
+// sized returns the job for rounds of size n, and how often a round runs its statements.
+func (j job) sized(n int) (job, int) {
+	if s := j.statements[0]; s.rows == allRows {
+		s.rows = n
+		j.statements = []statement{s}
+		return j, 1
+	}
+	return j, n
 }
 
 func (s statement) argsOf(unit int) []any {
@@ -47,11 +61,12 @@ func (s statement) argsOf(unit int) []any {
 }
 
 // beats returns the targets of a native workload that must do better than tie
-// on loopback. Across a network, the round trips are most of the time.
+// on loopback. Across a network, where round trips can be most of the time, a tie will do.
 func beats(speedup, cpu float64) []Target {
 	return []Target{
 		{Of: "pqwire", Peer: "pgx", On: Loopback, Speedup: speedup},
 		{Of: "pqwire", Peer: "pgx", On: Loopback, MaxCPU: cpu},
+		{Of: "pqwire", Peer: "pgx", On: Relay, Speedup: tie},
 	}
 }
 
@@ -101,9 +116,10 @@ func (j job) open(e *Env, d driverUse, want []uint32) (Round, error) {
 	if err != nil {
 		return nil, err
 	}
-	units := make([][]call, e.N)
+	j, n := j.sized(e.N)
+	units := make([][]call, n)
 	sinks := make([][]*sink, len(j.statements)) // by statement, then by caller
-	for from, to := range j.shares(e.N) {
+	for from, to := range j.shares(n) {
 		for k, s := range j.statements {
 			var rows *sink
 			if newSink := s.into[d.family]; newSink != nil {
@@ -132,14 +148,17 @@ func (j job) open(e *Env, d driverUse, want []uint32) (Round, error) {
 		return nil
 	}
 	do := [...]func(context.Context, []call) error{singly: c.singly, asTransaction: c.transaction, asBatch: c.batch}[j.together]
-	return j.round(e.N, func(ctx context.Context, i int) error { return do(ctx, units[i]) }), nil
+	return j.round(n, func(ctx context.Context, i int) error { return do(ctx, units[i]) }), nil
 }
 
 // shares yields each caller's range of the n units.
-func (j job) shares(n int) func(yield func(from, to int) bool) {
+func (j job) shares(n int) iter.Seq2[int, int] {
 	callers := max(1, j.callers)
 	return func(yield func(from, to int) bool) {
-		for g := 0; g < callers && yield(g*n/callers, (g+1)*n/callers); g++ {
+		for g := range callers {
+			if !yield(g*n/callers, (g+1)*n/callers) {
+				return
+			}
 		}
 	}
 }

@@ -62,12 +62,13 @@ func (r *rawJob) queue(k, unit int, resultFormat int16) error {
 func (j job) reference(shared *Env) ([]uint32, error) {
 	e := &Env{Ctx: shared.Ctx, DSN: shared.directDSN + " timezone=UTC " + j.setting}
 	defer e.close()
+	j, n := j.sized(shared.N)
 	r, err := j.prepareRaw(e)
 	if err != nil {
 		return nil, err
 	}
 	digests := make([]digest, len(r.statements))
-	for i := range shared.N {
+	for i := range n {
 		for k, s := range r.statements {
 			if err := r.queue(k, i, 0); err != nil {
 				return nil, err
@@ -110,6 +111,7 @@ func checkRows(got, want int) error {
 // openRaw encodes every request ahead of time, and only counts the rows. BEGIN
 // travels with the first statement.
 func (j job) openRaw(e *Env) (Round, error) {
+	j, n := j.sized(e.N)
 	var r *rawJob
 	idle := make(chan *raw.Conn, max(1, j.conns))
 	for range cap(idle) {
@@ -119,11 +121,11 @@ func (j job) openRaw(e *Env) (Round, error) {
 		}
 		idle <- r.Conn
 	}
-	requests, want := make([][][]byte, e.N), 0
+	requests, want := make([][][]byte, n), 0
 	for _, s := range r.statements {
 		want += s.rows
 	}
-	for i := range e.N {
+	for i := range n {
 		for k := range r.statements {
 			if err := r.queue(k, i, 1); err != nil {
 				return nil, err
@@ -135,7 +137,7 @@ func (j job) openRaw(e *Env) (Round, error) {
 			requests[i] = append(requests[i], r.Take())
 		}
 	}
-	return j.round(e.N, func(_ context.Context, i int) error {
+	return j.round(n, func(_ context.Context, i int) error {
 		c := <-idle
 		defer func() { idle <- c }()
 		rows := 0

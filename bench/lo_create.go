@@ -33,20 +33,20 @@ var (
 )
 
 func init() {
-	objects := func(name, about string, relayN int, contenders []Contender, targets ...Target) {
+	objects := func(name, about string, n, relayN int, contenders []Contender, targets ...Target) {
 		register(Workload{
-			Name: name, About: about, Unit: "object", N: 10_000, RelayN: relayN,
+			Name: name, About: about, Unit: "object", N: n, RelayN: relayN,
 			Reset: removeObjects, Contenders: contenders, Targets: targets,
 			Check: checkRemoved,
 		})
 	}
 	const pipelined, many = "pqwire, pipelined fastpath", "pqwire, CreateMany and Unlink"
-	objects("lo/create", "Create objects, then unlink them, in one transaction.", 1000,
+	objects("lo/create", "Create objects, then unlink them, in one transaction.", 2000, 500,
 		[]Contender{
 			using(pipelined, (*Env).Native, inTransaction(createUnlinkPipelined)),
 			using(many, (*Env).Native, inTransaction(createUnlinkMany)),
-			using("pgx", (*Env).Pgx, createUnlinkPgx),
-			using("libpq", (*Env).Libpq, createUnlinkLibpq),
+			quarter(using("pgx", (*Env).Pgx, createUnlinkPgx)),
+			quarter(using("libpq", (*Env).Libpq, createUnlinkLibpq)),
 		},
 		Target{Of: pipelined, Peer: "pgx", On: Loopback, Speedup: 2.5},
 		Target{Of: pipelined, Peer: "pgx", On: Relay, Speedup: 20},
@@ -55,7 +55,7 @@ func init() {
 		Target{Of: many, Peer: "pgx", On: Relay, Speedup: 40},
 		Target{Of: many, Peer: "libpq", Speedup: 1},
 	)
-	objects("lo/create-singly", "The same, waiting for each call before making the next.", 200,
+	objects("lo/create-singly", "The same, waiting for each call before making the next.", 400, 30,
 		[]Contender{
 			using("pqwire, fastpath", (*Env).Native, inTransaction(createUnlinkSingly)),
 			using("pqwire, one-shot SQL", withoutFastpath, inTransaction(createUnlinkSingly)),

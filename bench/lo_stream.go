@@ -55,13 +55,8 @@ func init() {
 			{Of: "pqwire", Peer: wide, Speedup: 1},
 		}
 	}
-	// The server is slow to write, so only pqwire and pgx write all of N.
-	quarter := func(c Contender) Contender {
-		c.Divisor = 4
-		return c
-	}
 	register(Workload{
-		Name: "lo/read", Unit: "MiB", N: 256, RelayN: 64,
+		Name: "lo/read", Unit: "MiB", N: 16, RelayN: 8,
 		About: "Read one large object into a checksum. pgx (by io.Copy) and libpq read 32 KiB a call.",
 		Setup: func(e *Env) error {
 			if err := errors.Join(makeBlob(e), removeObjects(e)); err != nil {
@@ -84,13 +79,14 @@ func init() {
 		Targets: targets(3, 12),
 	})
 	register(Workload{
-		Name: "lo/write", Unit: "MiB", N: 256, RelayN: 64,
+		Name: "lo/write", Unit: "MiB", N: 16, RelayN: 8,
 		About: "Write one large object that does not compress. pgx (by io.Copy) and libpq write 32 KiB a call.",
 		Setup: makeBlob,
 		// The checkpoint lets the server reuse its WAL files, as it does in service.
 		// Otherwise every round makes new ones, and gigabytes pile up.
 		Reset: func(e *Env) error { return errors.Join(removeObjects(e), e.Exec("CHECKPOINT")) },
 		Check: checkStored,
+		// The server is slow to write, so only pqwire and pgx write all of N.
 		Contenders: []Contender{
 			using("pqwire", (*Env).Native, writeNative),
 			quarter(using("pqwire, fastpath=off", withoutFastpath, writeNative)),

@@ -41,6 +41,7 @@ import (
 )
 
 const (
+	busyWait      = "pqwire, busy_wait=on"
 	lookupSQL     = "SELECT name, balance FROM accounts WHERE id = $1"
 	accountCount  = 10_000
 	accountStride = 7919 // a prime, so that the keys jump about and all come up
@@ -49,14 +50,14 @@ const (
 func init() {
 	lookup := func(name, about string, contenders []Contender, targets ...Target) {
 		register(Workload{
-			Name: name, About: about, Unit: "query", N: 5000, RelayN: 200,
+			Name: name, About: about, Unit: "query", N: 1500, RelayN: 50,
 			Setup: createAccounts, Contenders: contenders, Targets: targets,
 		})
 	}
 	lookup("lookup/native", "One row by its primary key, on a native connection.",
 		[]Contender{
 			using("pqwire", (*Env).Native, lookupNative),
-			using("pqwire, busy_wait=on", with("busy_wait=on", (*Env).Native), lookupNative),
+			using(busyWait, with("busy_wait=on", (*Env).Native), lookupNative),
 			using("pgx", (*Env).Pgx, lookupPgx),
 			{Name: "libpq", Open: lookupLibpq},
 			{Name: rawSocket, Open: lookupRaw},
@@ -68,7 +69,7 @@ func init() {
 	lookup("lookup/sql", "One row by its primary key, through database/sql with default settings.",
 		[]Contender{
 			using("pqwire", (*Env).DB, lookupDB),
-			using("pqwire, busy_wait=on", with("busy_wait=on", (*Env).DB), lookupDB),
+			using(busyWait, with("busy_wait=on", (*Env).DB), lookupDB),
 			using("pgx", (*Env).PgxDB, lookupDB),
 			using("lib/pq", (*Env).LibPqDB, lookupDB),
 			{Name: rawSocket, Open: lookupRaw},
@@ -79,23 +80,26 @@ func init() {
 	lookup("lookup/pq", "One row by its primary key, under package pq, which names no statement.",
 		[]Contender{
 			using("pqwire", (*Env).PqDB, lookupDB),
-			using("pqwire, busy_wait=on", with("busy_wait=on", (*Env).PqDB), lookupDB),
+			using(busyWait, with("busy_wait=on", (*Env).PqDB), lookupDB),
 			using("lib/pq", (*Env).LibPqDB, lookupDB),
 			using("lib/pq, binary_parameters=yes", with("binary_parameters=yes", (*Env).LibPqDB), lookupDB),
 			using("pgx, exec mode", with("default_query_exec_mode=exec", (*Env).PgxDB), lookupDB),
 			using(rawSocket, (*Env).Raw, lookupRawOneShot),
 		},
-		Target{Of: "pqwire", Peer: "lib/pq", Speedup: 1.4},
+		Target{Of: "pqwire", Peer: "lib/pq", On: Loopback, Speedup: 1.4},
+		Target{Of: "pqwire", Peer: "lib/pq", On: Relay, Speedup: 1.4},
 	)
 	// For a context that can end, database/sql starts a goroutine for each query.
 	uncancellable := func(_ context.Context, e *Env, db *sql.DB) error { return lookupDB(context.Background(), e, db) }
 	lookup("lookup/pq-background", "The same with context.Background, as db.QueryRow has.",
 		[]Contender{
 			using("pqwire", (*Env).PqDB, uncancellable),
+			using(busyWait, with("busy_wait=on", (*Env).PqDB), uncancellable),
 			using("lib/pq", (*Env).LibPqDB, uncancellable),
 			using(rawSocket, (*Env).Raw, lookupRawOneShot),
 		},
-		Target{Of: "pqwire", Peer: "lib/pq", Speedup: 1.4},
+		Target{Of: "pqwire", Peer: "lib/pq", On: Loopback, Speedup: 1.4},
+		Target{Of: "pqwire", Peer: "lib/pq", On: Relay, Speedup: 1.4},
 	)
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,26 +14,19 @@ import (
 )
 
 type options struct {
-	workloads  []Workload
-	contenders *regexp.Regexp
-	networks   []network
-	rounds     int
-	scale      float64
-	names      *regexp.Regexp
-	list       bool
-	growth     bool
-	chart      string
-	json       string
-	cpuProfile string
-}
-
-// Report is what -json writes.
-type Report struct {
-	Machine Machine  `json:"machine"`
-	Rounds  int      `json:"rounds"`
-	Scale   float64  `json:"scale"`
-	Results []Result `json:"results"`
-	Growth  []Growth `json:"growth,omitempty"`
+	workloads    []Workload
+	contenders   *regexp.Regexp
+	networks     []network
+	rounds       int
+	scale        float64
+	names        *regexp.Regexp
+	list         bool
+	growth       bool
+	chart, table bool
+	files        []string // from -json, to present instead of running
+	brief        bool     // use the relay only for the workloads that aim at it
+	json         string
+	cpuProfile   string
 }
 
 func main() {
@@ -54,24 +46,38 @@ func parseOptions(args []string) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	names := flags.String("run", "", "run the workloads that match this `regexp`")
 	contenders := flags.String("contenders", "", "run the contenders that match this `regexp`")
-	nets := flags.String("net", "all", "comma-separated `networks`: loopback, loopback-tls, 1ms, 1ms-tls")
-	flags.IntVar(&o.rounds, "rounds", 11, "timed rounds for each contender, after one to warm up")
+	nets := flags.String("net", "", "all, or comma-separated `networks`: loopback, loopback-tls, 1ms, 1ms-tls (default loopback, and 1ms where a target is set for it)")
+	flags.IntVar(&o.rounds, "rounds", 5, "timed rounds for each contender, after one to warm up")
 	flags.Float64Var(&o.scale, "scale", 1, "multiply the size of every round by this `factor`")
 	flags.BoolVar(&o.list, "list", false, "list the workloads and run none")
 	flags.StringVar(&o.json, "json", "", "also write the figures to this `file`")
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile, tagged by workload and contender, to this `file`")
 	flags.BoolVar(&o.growth, "growth", false, "run each workload at ten times the size too, and compare the cost per unit")
-	flags.StringVar(&o.chart, "chart", "", "run nothing, and print an SVG chart of the figures in this -json `file`")
+	flags.BoolVar(&o.chart, "chart", false, "print an SVG chart of the -json files that follow the flags")
+	flags.BoolVar(&o.table, "table", false, "print one Markdown table of the -json files that follow the flags")
+	merge := flags.Bool("merge", false, "write the -json files that follow the flags as one, to the file that -json names")
 	err := flags.Parse(args)
+	o.files = flags.Args()
+	presenting := o.chart || o.table || *merge
 	switch {
 	case err != nil:
 		return o, err
-	case flags.NArg() > 0:
+	case presenting && len(o.files) == 0:
+		return o, errors.New("-table, -chart and -merge need files from -json, after the flags")
+	case *merge && o.json == "":
+		return o, errors.New("-merge needs -json, to name the file to write")
+	case !presenting && len(o.files) > 0:
 		return o, fmt.Errorf("unexpected argument %q: choose workloads with -run", flags.Arg(0))
 	case o.rounds < 1:
 		return o, errors.New("-rounds must be at least 1")
 	case o.scale <= 0 || math.IsNaN(o.scale) || math.IsInf(o.scale, 0):
 		return o, errors.New("-scale must be a positive number")
+	}
+	switch {
+	case *nets == "" && presenting:
+		*nets = "all"
+	case *nets == "":
+		*nets, o.brief = "loopback,1ms", true
 	}
 	if o.networks, err = parseNetworks(*nets); err != nil {
 		return o, err
@@ -96,8 +102,8 @@ func parseOptions(args []string) (options, error) {
 
 // run fails on an error or a wrong result, but not on a missed target.
 func run(ctx context.Context, o options, out io.Writer) error {
-	if o.chart != "" {
-		return chart(out, o)
+	if len(o.files) > 0 {
+		return present(out, o)
 	}
 	if o.list {
 		for _, w := range o.workloads {
@@ -110,7 +116,7 @@ func run(ctx context.Context, o options, out io.Writer) error {
 		return err
 	}
 	defer s.close()
-	report := Report{Rounds: o.rounds, Scale: o.scale}
+	var report Report
 	if report.Machine, err = describeMachine(ctx, s, o.networks); err != nil {
 		return err
 	}
@@ -134,6 +140,9 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	for _, w := range o.workloads {
 		fmt.Fprintf(out, "\n## %s\n\n%s\n", w.Name, w.About)
 		for _, n := range o.networks {
+			if o.brief && n.link == Relay && !w.aimsAtRelay() {
+				continue
+			}
 			result, err := measure(ctx, s, w, n, o)
 			if err != nil {
 				return fmt.Errorf("%s on %s: %w", w.Name, n.name, err)
@@ -158,15 +167,4 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	printTargets(out, report.Results, o.networks)
 	printGrowth(out, report.Growth)
 	return nil
-}
-
-func (r Report) write(path string) error {
-	if path == "" {
-		return nil
-	}
-	data, err := json.MarshalIndent(r, "", "\t")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o666)
 }

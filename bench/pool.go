@@ -31,7 +31,7 @@ func init() {
 	crowd := func(name, about string, round func(context.Context, *Env, pooled) error) Workload {
 		return Workload{
 			Name: name, About: fmt.Sprintf("%d goroutines on %d connections %s", poolCallers, poolConns, about),
-			Unit: "query", N: 12_800, RelayN: 1920, Setup: createAccounts,
+			Unit: "query", N: 3200, RelayN: 640, Setup: createAccounts,
 			Contenders: []Contender{
 				using("pqwire shared", openPool(true), round),
 				using("pqwire unshared", openPool(false), round),

@@ -25,8 +25,11 @@ type Figures struct {
 	Allocs  float64 `json:"allocs"`
 	Bytes   float64 `json:"allocated_bytes"`
 	// Relative is its time divided by the first contender's, round by round.
-	Relative Summary            `json:"relative_time"`
-	Notes    map[string]float64 `json:"notes,omitempty"`
+	Relative Summary `json:"relative_time"`
+	// The rounds themselves let -table compare any two contenders.
+	RoundSeconds []float64          `json:"round_seconds"`
+	RoundCPU     []float64          `json:"round_cpu_seconds"`
+	Notes        map[string]float64 `json:"notes,omitempty"`
 }
 
 // Verdict says whether a target was met, going by the median.
@@ -60,21 +63,25 @@ func seconds(s sample) float64    { return s.seconds }
 func cpuSeconds(s sample) float64 { return s.cpu }
 func allocs(s sample) float64     { return s.allocs }
 
-func (e *entrant) summary(f figure) Summary {
+func (e *entrant) summary(f figure) Summary { return summarise(e.values(f)) }
+
+func (e *entrant) values(f figure) []float64 {
 	values := make([]float64, len(e.samples))
 	for i, s := range e.samples {
 		values[i] = f(s)
 	}
-	return summarise(values)
+	return values
 }
 
 // ratio divides a's figure by b's within each round, so that a slow spell of the
 // machine, which both share, cancels out.
-func ratio(a, b *entrant, f figure) Summary {
+func ratio(a, b *entrant, f figure) Summary { return ratioOf(a.values(f), b.values(f)) }
+
+func ratioOf(a, b []float64) Summary {
 	const tiny = 1e-15 // a very short round can show no CPU time at all
-	values := make([]float64, len(a.samples))
+	values := make([]float64, len(a))
 	for i := range values {
-		values[i] = max(f(a.samples[i]), tiny) / max(f(b.samples[i]), tiny)
+		values[i] = max(a[i], tiny) / max(b[i], tiny)
 	}
 	return summarise(values)
 }
@@ -83,14 +90,16 @@ func newResult(w Workload, n network, size int, entrants []*entrant) Result {
 	r := Result{Workload: w.Name, Network: n.name, Unit: w.Unit, N: size}
 	for _, e := range entrants {
 		f := Figures{
-			Name:     e.name,
-			N:        e.env.N,
-			Seconds:  e.summary(seconds),
-			CPU:      e.summary(cpuSeconds),
-			Allocs:   e.summary(allocs).Median,
-			Bytes:    e.summary(func(s sample) float64 { return s.bytes }).Median,
-			Relative: ratio(e, entrants[0], seconds),
-			Notes:    map[string]float64{},
+			Name:         e.name,
+			N:            e.env.N,
+			Seconds:      e.summary(seconds),
+			CPU:          e.summary(cpuSeconds),
+			Allocs:       e.summary(allocs).Median,
+			Bytes:        e.summary(func(s sample) float64 { return s.bytes }).Median,
+			Relative:     ratio(e, entrants[0], seconds),
+			RoundSeconds: e.values(seconds),
+			RoundCPU:     e.values(cpuSeconds),
+			Notes:        map[string]float64{},
 		}
 		for name := range e.samples[0].notes {
 			f.Notes[name] = e.summary(func(s sample) float64 { return s.notes[name] }).Median

@@ -54,7 +54,7 @@ const (
 func init() {
 	scan := func(name, about string, contenders []Contender, targets ...Target) {
 		register(Workload{
-			Name: name, About: about, Unit: "row", N: 500_000,
+			Name: name, About: about, Unit: "row", N: 100_000,
 			Setup: createReadings, Contenders: contenders, Targets: targets,
 		})
 	}
@@ -76,6 +76,10 @@ func init() {
 		},
 		Target{Of: "pqwire", Peer: "pgx", Speedup: 1},
 		Target{Of: "pqwire", Peer: "lib/pq", Speedup: 2},
+	)
+	scan("scan/pq", "Rows of int4, int8, text, timestamptz, float8 and bool, under package pq.",
+		[]Contender{using("pqwire", (*Env).PqDB, scanDB), using("lib/pq", (*Env).LibPqDB, scanDB)},
+		ties("lib/pq")...,
 	)
 }
 

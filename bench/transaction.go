@@ -22,7 +22,7 @@ const (
 func init() {
 	transaction := func(name, about string, contenders []Contender) {
 		register(Workload{
-			Name: name, About: about, Unit: "transaction", N: 1000, RelayN: 50,
+			Name: name, About: about, Unit: "transaction", N: 250, RelayN: 15,
 			Setup: createHistory, Reset: clearHistory, Check: checkHistory, Contenders: contenders,
 			Targets: []Target{{Of: "pqwire", Peer: "pgx", On: Relay, Speedup: 1.15}},
 		})

@@ -26,6 +26,11 @@ type Workload struct {
 	Targets    []Target
 }
 
+// aimsAtRelay reports whether w has a target for the relay alone that asks for more than a tie.
+func (w Workload) aimsAtRelay() bool {
+	return slices.ContainsFunc(w.Targets, func(t Target) bool { return t.On == Relay && t.Speedup > tie })
+}
+
 // A Contender is one way to do a workload.
 type Contender struct {
 	Name string
@@ -34,6 +39,11 @@ type Contender struct {
 	// Divisor, if above 1, shrinks the rounds of a contender too slow for all of
 	// N. Figures are compared per unit, so its cost must be linear in N.
 	Divisor int
+}
+
+func quarter(c Contender) Contender {
+	c.Divisor = 4
+	return c
 }
 
 // A Round does Env.N units of work against the clock. It fails on a wrong

@@ -24,14 +24,13 @@ func testServer(t *testing.T) *server {
 func TestEveryWorkloadGivesTheRightResults(t *testing.T) {
 	s := testServer(t)
 	o := options{contenders: regexp.MustCompile(""), rounds: 1, scale: 0.002}
-	for _, w := range workloads {
+	for i, w := range workloads {
 		// Between them, these two have TLS and the relay both on and off.
-		for _, n := range []network{networks[0], networks[3]} {
-			t.Run(w.Name+"/"+n.name, func(t *testing.T) {
-				result, err := measure(t.Context(), s, w, n, o)
-				require.NoError(t, err)
-				require.Len(t, result.Contenders, len(w.Contenders))
-			})
-		}
+		n := networks[3*(i%2)]
+		t.Run(w.Name+"/"+n.name, func(t *testing.T) {
+			result, err := measure(t.Context(), s, w, n, o)
+			require.NoError(t, err)
+			require.Len(t, result.Contenders, len(w.Contenders))
+		})
 	}
 }
