@@ -8,7 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 	peerpq "github.com/lib/pq"
 
@@ -34,12 +33,11 @@ type client struct {
 var (
 	ownArray   = forArrays(func(v any) any { return pq.Array(v) })
 	libPqArray = forArrays(func(v any) any { return peerpq.Array(v) })
-	pgxArray   = forArrays(func(v any) any { return pgtype.NewMap().SQLScanner(v) })
 
 	ownNative = driverUse{"pqwire", ownFamily, connectOwn, asIs, asIs}
 	pgxNative = driverUse{"pgx", pgxFamily, connectPgx, asIs, asIs}
 	ownSQL    = driverUse{"pqwire", sqlFamily, connectSQL((*Env).DB), asIs, ownArray}
-	pgxSQL    = driverUse{"pgx", sqlFamily, connectSQL((*Env).PgxDB), asIs, pgxArray}
+	pgxSQL    = driverUse{"pgx", sqlFamily, connectSQL((*Env).PgxDB), asIs, ownArray} // a slower scanner would be no measure of the driver
 	ownPq     = driverUse{"pqwire", sqlFamily, connectSQL((*Env).PqDB), ownArray, ownArray}
 	libPq     = driverUse{"lib/pq", sqlFamily, connectSQL((*Env).LibPqDB), libPqArray, libPqArray}
 )

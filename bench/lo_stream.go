@@ -56,7 +56,7 @@ func init() {
 		}
 	}
 	register(Workload{
-		Name: "lo/read", Unit: "MiB", N: 16, RelayN: 8,
+		Name: "lo/read", Unit: "MiB", N: 32, RelayN: 16,
 		About: "Read one large object into a checksum. pgx (by io.Copy) and libpq read 32 KiB a call.",
 		Setup: func(e *Env) error {
 			if err := errors.Join(makeBlob(e), removeObjects(e)); err != nil {
