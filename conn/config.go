@@ -105,6 +105,7 @@ type Config struct {
 	SpoolMemory        int64         // spool_memory, in bytes
 	SpoolLimit         int64         // spool_limit, in bytes
 	DisableFastpath    bool          // fastpath=off
+	DisableStaleGuard  bool          // stale_guard=off
 	DisableBusyWait    bool          // busy_wait=off
 
 	// OnNotice and OnNotification run on the goroutine that is reading from the

@@ -143,6 +143,7 @@ func (c *Config) readDriverSettings() error {
 	c.SpoolMemory = readSize(r, "spool_memory")
 	c.SpoolLimit = readSize(r, "spool_limit")
 	c.DisableFastpath = setting.Choice(r, "fastpath", "on", "off") == "off"
+	c.DisableStaleGuard = setting.Choice(r, "stale_guard", "on", "off") == "off"
 	c.DisableBusyWait = setting.Choice(r, "busy_wait", "on", "off") == "off"
 	c.MaxSCRAMIterations = r.Int("max_scram_iterations", 0)
 	return r.Err()

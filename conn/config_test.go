@@ -107,6 +107,7 @@ func TestEveryKeywordSetsItsFieldAndIsDocumented(t *testing.T) {
 		{"statement_mode", "named", "StatementMode", conn.StatementNamed},
 		{"statement_cache_size", "9", "StatementCacheSize", 9},
 		{"statement_cache_size", "0", "StatementCacheSize", -1},
+		{"stale_guard", "off", "DisableStaleGuard", true},
 		{"busy_wait", "off", "DisableBusyWait", true},
 		{"cancel_grace_period", "250ms", "CancelGracePeriod", 250 * time.Millisecond},
 		{"cancel_grace_period", "1.5", "CancelGracePeriod", 1500 * time.Millisecond},

@@ -239,6 +239,7 @@ func (d *dialing) options() query.Options {
 		},
 		StatementMode:      mode,
 		StatementCacheSize: c.StatementCacheSize,
+		DisableStaleGuard:  c.DisableStaleGuard,
 		DisableFastpath:    c.DisableFastpath,
 		Types:              c.Types,
 		Tracer:             c.Tracer,

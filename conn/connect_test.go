@@ -192,7 +192,7 @@ func TestStartupParametersReachTheServer(t *testing.T) {
 		{"client_encoding=LATIN1", "client_encoding", "LATIN1"},
 		// The server would refuse any of these that reached it.
 		{"keepalives=1 gssencmode=disable tcp_user_timeout=5000 sslcompression=1 gsslib=gssapi statement_mode=oneshot " +
-			"statement_cache_size=5 cancel_grace_period=2 max_message_size=1MB spool_memory=1kB spool_limit=1GB fastpath=off busy_wait=off " +
+			"statement_cache_size=5 cancel_grace_period=2 max_message_size=1MB spool_memory=1kB spool_limit=1GB fastpath=off busy_wait=off stale_guard=off " +
 			"max_scram_iterations=5000 work_mem=9MB", "work_mem", "9MB"},
 	} {
 		assert.Equal(t, tc.want, askText(t, loginTo(t, pgtest.DSN(t)+" "+tc.settings), "show "+tc.name), tc.settings)

@@ -36,7 +36,7 @@ type pipe struct {
 	// wantRows, if not nil, says whether rows are worth setting aside, and
 	// onSetAside learns how each result ended that is.
 	wantRows   func() bool
-	onSetAside func(error)
+	onSetAside func(query.Result)
 
 	yield func() error // makeWay, bound once
 

@@ -116,7 +116,10 @@ func TestAWrongRememberedTypeIsForgotten(t *testing.T) {
 	_, err := b.Exec(t.Context(), c)
 	require.NoError(t, err)
 	run(t, open(t, dsn), "DROP TABLE t; CREATE TABLE t (v int8)")
-	_, err = b.Exec(t.Context(), c)
+	var later pipeline.Batch // only a batch's first statement can be sent again
+	later.Add("SELECT 1")
+	later.Add(insert, time.Second)
+	_, err = later.Exec(t.Context(), c)
 	requireState(t, err, "42804")
 	_, err = b.Exec(t.Context(), c)
 	require.NoError(t, err)

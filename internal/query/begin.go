@@ -52,6 +52,9 @@ func (c *Conn) Begin(ctx context.Context, beginSQL string) (*Tx, error) {
 	if c.options.StatementMode == stmt.Auto || c.routeWanted {
 		err = c.LearnRoute(x)
 	}
+	if err == nil {
+		err = c.tryGuard(x)
+	}
 	var tx *Tx
 	if err == nil {
 		tx, err = c.BeginOn(x, beginSQL, c.options.StatementMode == stmt.Auto)

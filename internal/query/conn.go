@@ -19,6 +19,7 @@ type Options struct {
 	Session            session.Options
 	StatementMode      stmt.Mode
 	StatementCacheSize int
+	DisableStaleGuard  bool
 	DisableFastpath    bool
 	Types              *types.Registry
 	Tracer             tracing.Tracer
@@ -63,6 +64,7 @@ type connection struct {
 	// The rest belongs to whoever holds the exchange.
 	cache       *stmt.Cache
 	queue       Queue
+	guard       guardSupport
 	route       route
 	routeWanted bool // a statement would have gained from knowing the route
 

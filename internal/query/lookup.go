@@ -19,7 +19,7 @@ func (q *Queue) plan(st *stmt.Statement, args []any, once bool) (stmt.Plan, erro
 	for {
 		at := q.place(once)
 		plan, err := q.c.cache.Plan(st, args, &at)
-		if err != nil || plan.Need == (stmt.Need{}) {
+		if q.c.noteWants(&at); err != nil || plan.Need == (stmt.Need{}) {
 			return plan, err
 		}
 		if err := q.lookUp(st, plan.Need); err != nil {
@@ -167,7 +167,7 @@ func (q *Queue) receiveAnswer(st *stmt.Statement, need stmt.Need) (first error) 
 	}
 	switch {
 	case need.Description && d.complete:
-		st.Learn(d.params, d.columns, c.state.Generation(), c.state.Utilities())
+		st.Learn(d.params, d.columns, c.state.Generation())
 		c.cache.LookedUp(st)
 	case need.Description:
 		if first == nil { // the server skipped the question

@@ -53,7 +53,7 @@ func (c *Conn) describe(ctx context.Context, kind Kind, st *stmt.Statement) (_ D
 		return Description{}, err
 	}
 	var r Result
-	if err = c.learnRouteFor(x, st, nil); err == nil {
+	if err = c.LearnFor(x, st, nil); err == nil {
 		err = c.Queue(x).DescribeNow(kind, st, &r)
 	}
 	if err = x.Close(err); err != nil {

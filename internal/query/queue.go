@@ -73,6 +73,10 @@ type Queue struct {
 	doubted          int64     // and at the last request that may change what statements mean
 	closing          int       // how many of the cache's statements to close are appended
 	begin            *Tx       // whose held BEGIN is appended or unanswered
+	began            *Tx       // whose BEGIN went with this queue
+	verification     verification
+	ran              bool // some run has been appended
+	usesNames        bool // the group's statements were verified, so they can have lasting names
 	group            openGroup
 	wrote            bool
 	noLookups        bool
@@ -115,7 +119,8 @@ func (q *Queue) Open(c *Conn, x *session.Exchange, owner Owner, wake func()) {
 	clear(q.owed)
 	*q = Queue{
 		c: c, x: x, owner: owner, wake: wake, redefined: c.state.TxEndRedefines(),
-		staged: q.staged[:0], passed: q.passed[:0], owed: q.owed[:0],
+		verification: verification{checks: q.verification.checks[:0]},
+		staged:       q.staged[:0], passed: q.passed[:0], owed: q.owed[:0],
 	}
 	c.cache.EndGroup()
 }

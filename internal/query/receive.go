@@ -25,13 +25,17 @@ func (q *Queue) Next(r *Result) bool {
 	}
 	*r = Result{c: q.c, x: q.x, span: r.span, Kind: req.kind, weight: req.weight(), simple: req.simple}
 	if req.st != nil {
-		r.sql = req.st.SQL
+		r.st, r.sql = req.st, req.st.SQL
 	}
 	if req.dropped {
 		r.Err, r.unanswered = req.err, true
 		return true
 	}
-	switch err := q.receiveBegin(); {
+	err := q.receiveBegin()
+	if err == nil {
+		r.Stale, err = q.receiveChecks()
+	}
+	switch {
 	case err != nil && (req.kind != KindSync || q.c.session.Err() != nil):
 		r.fail(err)
 	case req.kind == KindSync:
@@ -72,17 +76,13 @@ func (q *Queue) receiveBegin() error {
 		return nil
 	}
 	q.begin = nil
-	for {
-		switch typ, _, err := q.x.Receive(); {
-		case err != nil:
-			return tx.began(err)
-		case typ == protocol.TypeCommandComplete:
-			q.x.MarkRetrySafe()
-			return tx.began(nil)
-		case typ != protocol.TypeParseComplete && typ != protocol.TypeBindComplete && typ != protocol.TypeCloseComplete:
-			return q.x.Malformed(fmt.Errorf("message %q came in the reply to BEGIN", typ))
-		}
+	err := q.skipReplies(repliesToCommand)
+	if err == nil {
+		q.x.MarkRetrySafe()
+	} else {
+		q.verification = verification{}
 	}
+	return tx.began(err)
 }
 
 // receiveRefusal reads the error that Refuse provoked, and puts refusal in its place.
@@ -118,7 +118,7 @@ func (q *Queue) receiveHead(req *request, r *Result) {
 		if err == nil {
 			bound = bound || typ == protocol.TypeBindComplete
 			if err = c.readDescription(x, &d, typ, body); d.complete && (typ == protocol.TypeRowDescription || typ == protocol.TypeNoData) {
-				learnt := st.Learn(d.params, d.columns, generation, c.state.Utilities())
+				learnt := st.Learn(d.params, d.columns, generation)
 				if r.Columns = learnt.Columns; req.parse != nil {
 					req.parse.Described(learnt)
 				}
@@ -136,7 +136,14 @@ func (q *Queue) receiveHead(req *request, r *Result) {
 			return
 		}
 	}
+	st.Confirm(c.state.Utilities())
 	switch {
+	case req.formats != nil && req.describes:
+		// The types may have changed since the formats were chosen, but not their number.
+		r.Columns = slices.Clone(r.Columns)
+		for i := range min(len(r.Columns), len(req.formats.Formats)) {
+			r.Columns[i].Format = req.formats.Formats[i]
+		}
 	case req.formats != nil:
 		r.Columns = req.formats.Columns
 	case !req.describes && req.parse.Description() != nil:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -32,7 +33,9 @@ type Result struct {
 
 	c        *Conn
 	x        *session.Exchange
-	buffer   *ResultBuffer // if not nil, the rest is there
+	buffer   *ResultBuffer   // if not nil, the rest is there
+	st       *stmt.Statement // may be nil
+	bytes    int             // of the rows so far
 	sql      string
 	settings *types.Settings
 	span     Span
@@ -77,6 +80,7 @@ func (r *Result) Row() []byte {
 	switch {
 	case typ == protocol.TypeDataRow:
 		if r.Columns != nil && len(body) >= 2 && int(body[0])<<8|int(body[1]) == len(r.Columns) {
+			r.bytes += len(body)
 			return body
 		}
 		err = r.x.Malformed(fmt.Errorf("a row does not have the %d fields that were described", len(r.Columns)))
@@ -85,7 +89,9 @@ func (r *Result) Row() []byte {
 	case r.copying && typ == protocol.TypeCopyDone:
 		return r.Row()
 	case typ == protocol.TypeCommandComplete:
-		r.Tag = TagOf(body)
+		if r.Tag = TagOf(body); r.st != nil {
+			r.st.Returned(r.bytes)
+		}
 	case typ == protocol.TypePortalSuspended:
 		r.suspended = true
 	case err == nil:

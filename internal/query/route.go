@@ -39,13 +39,24 @@ func (c *Conn) LearnRoute(x *session.Exchange) error {
 	return nil
 }
 
-// learnRouteFor is LearnRoute if the answer decides whether st gets a name.
-func (c *Conn) learnRouteFor(x *session.Exchange, st *stmt.Statement, args []any) error {
-	mode := c.options.StatementMode
-	if c.route != routeUnknown || mode == stmt.Named || !c.cache.WantsName(st, st.Changes(args)) && (mode != stmt.Auto || !c.routeWanted) {
-		return nil
+// noteWants records what a plan had to do without.
+func (c *Conn) noteWants(at *stmt.Place) {
+	c.routeWanted = c.routeWanted || at.WantsRoute
+	if at.WantsGuard && c.guard == guardUntried && !c.options.DisableStaleGuard {
+		c.guard = guardWanted
 	}
-	return c.LearnRoute(x)
+}
+
+// LearnFor asks, outside a transaction, what decides whether st gets a name, and what
+// earlier statements had to do without. Nothing may be in flight or appended.
+func (c *Conn) LearnFor(x *session.Exchange, st *stmt.Statement, args []any) error {
+	if mode := c.options.StatementMode; c.route == routeUnknown && mode != stmt.Named &&
+		(c.cache.WantsName(st, st.Changes(args)) || mode == stmt.Auto && c.routeWanted) {
+		if err := c.LearnRoute(x); err != nil {
+			return err
+		}
+	}
+	return c.tryGuard(x)
 }
 
 // Direct reports whether there is known to be no pooler. It is for whoever holds

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -122,11 +123,11 @@ func (c *Conn) runExtended(x *session.Exchange, r *Result, st *stmt.Statement, a
 	if err := Admit(st); err != nil {
 		return session.NotRun(err)
 	}
-	if err := c.learnRouteFor(x, st, args); err != nil {
+	if err := c.LearnFor(x, st, args); err != nil {
 		return err
 	}
-	q := c.Queue(x)
 	for retried := false; ; retried = true {
+		q := c.Queue(x)
 		if err := q.Run(st, args); err != nil {
 			return c.refusal(err)
 		}
@@ -137,15 +138,15 @@ func (c *Conn) runExtended(x *session.Exchange, r *Result, st *stmt.Statement, a
 			r.Peek()
 			return r.Err
 		}
-		// Nothing of a stale statement has run, so outside a transaction it can go again.
+		// Nothing of a stale statement has run, so it can go again.
 		stale := r.Err
 		q.Finish(r)
 		q.Next(r)
-		if q.Finish(r); r.Err != nil || c.Status() != session.StatusIdle {
+		if q.Finish(r); r.Err != nil {
 			return stale
 		}
-		if cause := x.Err(); cause != nil {
-			return session.NotRun(cause)
+		if again, err := q.StartOver(); !again {
+			return cmp.Or(err, stale)
 		}
 	}
 }

@@ -81,6 +81,11 @@ func (q *Queue) run(st *stmt.Statement, args []any, portal string) error {
 	if err != nil {
 		return err
 	}
+	if plan.Verifies {
+		if err := cmp.Or(q.appendCheck(st, plan.Parse, nil), q.endChecks()); err != nil {
+			return err
+		}
+	}
 	m := Messages{
 		Parse: plan.Parses, SQL: st.SQL, ParamOIDs: plan.Args.ParamOIDs,
 		DescribeStatement: plan.DescribesStatement, DescribePortal: plan.Parses && !plan.DescribesStatement,
@@ -110,7 +115,7 @@ func (q *Queue) run(st *stmt.Statement, args []any, portal string) error {
 	if q.awaited = nil; !plan.Parses && len(args) > 0 {
 		q.awaited = plan.Parse
 	}
-	q.c.routeWanted = q.c.routeWanted || plan.WantsName
+	q.ran = true
 	q.noteEffects(&st.Info, plan.Changes)
 	return nil
 }
@@ -133,8 +138,11 @@ func (q *Queue) place(once bool) stmt.Place {
 	c, answered := q.c, q.answered.Load()
 	at := stmt.Place{
 		Settings: c.state.Settings(), Direct: c.Direct(),
-		InTx: c.Status() != session.StatusIdle, BeginHeld: q.begin != nil,
-		Pipelined: q.owner != nil, Once: once, Busy: answered < q.queued, Doubt: answered < q.doubted,
+		// The statements of a shared write have a sync group each.
+		StartsOver: q.noLookups || q.canStartOver(),
+		CanGuard:   c.guard == guardWorks && c.Status() == session.StatusInTx, Unguarded: c.options.DisableStaleGuard,
+		Pipelined: q.owner != nil, UsesNames: q.usesNames || c.options.DisableStaleGuard,
+		Once: once, Busy: answered < q.queued, Doubt: answered < q.doubted,
 	}
 	// A change is reported only at the end of its group. Until then the server judges the bytes.
 	if q.encodingChanged = q.encodingChanged && (at.Busy || q.group.works); q.encodingChanged {
@@ -155,8 +163,8 @@ func (q *Queue) startGroup() error {
 	// BEGIN needs no Sync of its own. Should it fail, the server skips the statement
 	// behind it, which therefore cannot run outside the transaction.
 	if tx := q.c.heldBegin(); tx != nil && q.begin == nil {
-		q.begin = tx
-		return (&Messages{Parse: true, SQL: tx.beginSQL, Bind: true, Execute: true}).AppendTo(q.x)
+		q.begin, q.began = tx, tx
+		return appendCommand(q.x, tx.beginSQL)
 	}
 	return nil
 }
@@ -195,6 +203,7 @@ func (q *Queue) Query(st *stmt.Statement) error {
 	if err := q.x.AppendAll(&protocol.Query{SQL: st.SQL}); err != nil {
 		return err
 	}
+	q.c.cache.ScriptRuns()
 	q.stage(request{st: st, changes: st.Changes(nil), simple: true})
 	return nil
 }

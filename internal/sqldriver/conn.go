@@ -50,6 +50,7 @@ var (
 
 // New wraps a native connection.
 func New(native *conn.Conn, dialect Dialect) *Conn {
+	(*query.Conn)(native).Statements().ServeDriverValues()
 	return &Conn{inner: (*query.Conn)(native), dialect: dialect, opened: time.Now()}
 }
 

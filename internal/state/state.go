@@ -29,6 +29,7 @@ type State struct {
 	unsure bool     // a savepoint had a name that could not be read; guarded by mu
 
 	// The rest belongs to the reader of replies.
+	ignored     int                 // how many of the next tags say nothing of the caller's session
 	expected    []sqltext.TxCommand // of the running request, whose tags are still to come
 	unreported  sqltext.Change      // since the last ReadyForQuery
 	changedInTx sqltext.Change      // which the end of the transaction or of a savepoint may undo
@@ -86,6 +87,10 @@ func (s *State) Starting(changes sqltext.Change, commands []sqltext.TxCommand) *
 	return s.Settings()
 }
 
+// Ignore says that the next tags, up to count or a ReadyForQuery, are those of a
+// savepoint of the driver's own in which nothing runs.
+func (s *State) Ignore(count int) { s.ignored = count }
+
 // ParameterChanged takes a ParameterStatus whose value is new.
 func (s *State) ParameterChanged(name, value string) {
 	s.settings.Store(s.Settings().With(name, value))
@@ -101,6 +106,10 @@ func (s *State) ParameterChanged(name, value string) {
 
 // CommandCompleted takes the tag of a CommandComplete.
 func (s *State) CommandCompleted(tag []byte) {
+	if s.ignored > 0 {
+		s.ignored--
+		return
+	}
 	verb, rest, _ := bytes.Cut(tag, []byte(" "))
 	switch string(verb) {
 	case "SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "COPY", "FETCH", "SHOW":
@@ -148,7 +157,7 @@ func (s *State) takeExpected(verb sqltext.TxVerb) sqltext.TxCommand {
 // Ready takes a ReadyForQuery. wasInTx and inTx say whether the session was in a
 // transaction block before it, and is now.
 func (s *State) Ready(wasInTx, inTx bool) {
-	s.expected, s.unreported = nil, 0
+	s.expected, s.unreported, s.ignored = nil, 0, 0
 	if inTx {
 		return
 	}

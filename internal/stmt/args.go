@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -152,4 +153,21 @@ func mayNeedType(arg any) bool {
 		return false
 	}
 	return true
+}
+
+// checkCount refuses a wrong number of arguments before the server does, which
+// would fail a transaction. The text only says when to ask: other servers have
+// other placeholders.
+func checkCount(st *Statement, count int, known paramTypes) (Need, error) {
+	// Elsewhere a $1 may belong to a function or a PREPARE being defined.
+	takesParams := st.Info.Kind == sqltext.Plannable || st.Info.Kind == sqltext.Call
+	switch {
+	case count > maxArguments:
+		return Need{}, fmt.Errorf("too many arguments: %d, and the protocol allows %d; pass an array, or use COPY", count, maxArguments)
+	case count == st.Info.Params, count < st.Info.Params && !takesParams, known.has() && count == len(known.known.Params):
+		return Need{}, nil
+	case !known.has() || !known.fresh:
+		return Need{Description: true}, nil
+	}
+	return Need{}, fmt.Errorf("wrong number of arguments: the SQL has %d parameters ($1, $2, ...), but %d arguments were given", len(known.known.Params), count)
 }

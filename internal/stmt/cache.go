@@ -38,9 +38,10 @@ const (
 type Cache struct {
 	Names
 
-	state *state.State
-	mode  Mode
-	size  int
+	state        *state.State
+	mode         Mode
+	size         int
+	driverValues bool
 
 	bySQL map[string]*list.Element
 	order list.List // of *Statement, newest first
@@ -48,6 +49,7 @@ type Cache struct {
 
 	baseTypes map[types.OID]types.OID
 	args      Arguments
+	last      *Statement // the one that was planned last, unless something else has run since
 
 	// group counts the caller's sync groups. Within one, a Parse serves until
 	// parseGeneration grows: the transaction's locks keep it true, a pooler keeps the
@@ -143,6 +145,9 @@ func (c *Cache) LookedUp(st *Statement) { st.lookedUpIn = c.group }
 
 // UnnamedReplaced says that something other than a Plan has parsed the unnamed statement.
 func (c *Cache) UnnamedReplaced() { c.unnamed = nil }
+
+// ScriptRuns says that something runs without a Plan.
+func (c *Cache) ScriptRuns() { c.last = nil }
 
 // EndGroup says that the caller's sync group is over.
 func (c *Cache) EndGroup() {

@@ -1,7 +1,6 @@
 package stmt
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/pqwire/pqwire/internal/sqltext"
@@ -17,16 +16,25 @@ type Place struct {
 	Settings *types.Settings
 	// Direct is true if there is known to be no pooler.
 	Direct bool
-	// InTx is true in a transaction block, and BeginHeld if its BEGIN is yet to run.
-	InTx, BeginHeld bool
-	// Pipelined is true if a stale statement could not be sent again, because later
-	// ones are behind it. Then only what the caller prepared is bound by a lasting name.
-	Pipelined bool
+	// StartsOver is true if a stale statement here would undo nothing of the caller's,
+	// and could be sent again.
+	StartsOver bool
+	// CanGuard is true if a statement can be verified under a savepoint.
+	CanGuard bool
+	// Unguarded is true if the user would rather have a stale statement fail.
+	Unguarded bool
+	// Pipelined is true if later statements follow without waiting. Then only what the
+	// caller prepared has a lasting name, unless UsesNames is true too.
+	Pipelined, UsesNames bool
 	// Once is true if the statement is to be parsed for this run alone.
 	Once bool
 	// Busy is true if earlier requests are unanswered, and Doubt if one of them may
 	// change what statements mean.
 	Busy, Doubt bool
+
+	// WantsRoute and WantsGuard are set by the Cache, if a statement would have been
+	// sent faster had Direct or CanGuard been true.
+	WantsRoute, WantsGuard bool
 }
 
 // A Need is what has to be asked of the server before there can be a Plan.
@@ -53,11 +61,11 @@ type Plan struct {
 	// Remembers is true if the run relies on what the server said in an earlier sync
 	// group, and so may fail for being stale.
 	Remembers bool
-	// WantsName is true if the statement would have got a name, were there known to be no pooler.
-	WantsName bool
+	// Verifies is true if Parse has to be verified under a savepoint first.
+	Verifies bool
 }
 
-// WantsName reports whether the next run of st outside a pipeline would make a
+// WantsName reports whether the next run of st would make a
 // named statement, if there is no pooler.
 func (c *Cache) WantsName(st *Statement, changes sqltext.Change) bool {
 	// For anything else, such as FETCH, the server does not check that the columns
@@ -65,7 +73,8 @@ func (c *Cache) WantsName(st *Statement, changes sqltext.Change) bool {
 	if st.named != nil || st.Info.Kind != sqltext.Plannable {
 		return false
 	}
-	return st.explicit || c.mode != OneShot && st.ran && !st.Info.ReadsClock && changes&sqltext.ChangesMeaning == 0
+	return st.explicit || c.mode != OneShot && st.ranIn != 0 && st.ranIn != c.group &&
+		!st.Info.ReadsClock && changes&sqltext.ChangesMeaning == 0
 }
 
 func (c *Cache) mayName(at *Place) bool { return c.mode == Named || at.Direct }
@@ -93,11 +102,16 @@ func (c *Cache) AwaitsDescription(st *Statement, args []any) bool {
 func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 	known := c.remembered(st, at)
 	fresh := known != nil && st.lookedUpIn == c.group
-	plan := Plan{Parse: c.reusable(st, args, at), Args: &c.args, Changes: st.Changes(args)}
+	plan := Plan{Args: &c.args, Changes: st.Changes(args)}
+	plan.Parse, plan.Verifies = c.reusable(st, args, at)
+	asksBinary := plan.Parse == nil && c.worthDescribing(st, known, at)
+	if asksBinary && !fresh {
+		return Plan{Need: Need{Description: true}}, nil
+	}
 	confirmed := false
 	if p := plan.Parse; p != nil && p.Description() != nil && p.Description().Params != nil {
 		known, confirmed = p.Description(), true
-		fresh = fresh || p == st.inGroup
+		fresh = fresh || c.inGroup(st, p)
 	}
 	need, err := c.encode(st, args, at.Settings, paramTypes{known: known, fresh: fresh, confirmed: confirmed})
 	if err != nil || need != (Need{}) {
@@ -106,7 +120,7 @@ func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 	if p := plan.Parse; p != nil && !confirmed && !p.states(c.args.ParamOIDs) {
 		plan.Parse = nil
 	}
-	plan.Remembers = c.args.typed && !fresh || plan.Parse != nil && plan.Parse == st.named
+	plan.Remembers = c.args.typed && !fresh || asksBinary || plan.Parse != nil && !c.inGroup(st, plan.Parse)
 	switch {
 	case plan.Parse == nil:
 		if err := at.Settings.CheckText(st.SQL); err != nil {
@@ -115,10 +129,15 @@ func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 		c.planParse(&plan, st, at)
 		plan.DescribesStatement = known != nil && known.Params != nil && !at.Once ||
 			plan.Parse != nil && (len(args) > 0 || plan.Parse.Name != "")
-	case !at.Pipelined:
-		plan.Formats = plan.Parse.resultFormats(at.Settings)
+		if asksBinary {
+			plan.Formats = c.newFormats(known, at.Settings)
+		}
+	default:
+		plan.Formats = c.formatsOf(plan.Parse, at.Settings)
 	}
-	st.ran = st.ran || !at.Pipelined
+	if c.last = st; st.ranIn == 0 && (!at.Pipelined || at.UsesNames) {
+		st.ranIn = c.group
+	}
 	if st.Info.Kind != sqltext.Plannable || plan.Changes != 0 {
 		c.forgetParses()
 	}
@@ -140,73 +159,22 @@ func (c *Cache) Needs(st *Statement, args []any, at *Place) (Need, error) {
 	return need, nil
 }
 
-// remembered returns the statement's description unless it is in doubt, and has a
-// name that has gone stale closed.
-func (c *Cache) remembered(st *Statement, at *Place) *Description {
-	known := st.remembered.Load()
-	if known != nil && known.generation != c.state.Generation() {
-		known = nil
-	}
-	if p := st.named; p != nil {
-		if d := p.Description(); d != known && d != nil || d == nil && !at.Busy && !at.Pipelined {
-			c.Release(st)
-		}
-	}
-	if at.Doubt {
-		return nil
-	}
-	return known
-}
-
-// reusable returns an earlier Parse that this run can be bound to, or nil.
-func (c *Cache) reusable(st *Statement, args []any, at *Place) *Parse {
-	if at.Once {
-		return nil
-	}
-	if p := st.inGroup; p != nil && p.generation == c.parseGeneration && (p.Name != "" || p == c.unnamed) {
-		return p
-	}
-	p := st.named
-	if p == nil || at.Doubt || at.Pipelined && !st.explicit {
-		return nil
-	}
-	d := p.Description()
-	switch {
-	case d == nil:
-		if !at.Pipelined || c.AwaitsDescription(st, args) {
-			return nil
-		}
-	case st.Info.Writes && c.narrowsAny(d.Params, args):
-		return nil
-	case d.Columns != nil && at.InTx && !at.Pipelined:
-		// A named statement fails if its result type has changed, and in a transaction
-		// that cannot be retried. Once it has been parsed there, though, its locks keep
-		// other sessions from changing it.
-		if !st.explicit || at.BeginHeld || st.confirmedAt.Load() != c.state.Utilities()+1 {
-			return nil
-		}
-	}
-	return p
-}
-
 // planParse chooses the name for a statement that has to be parsed.
 func (c *Cache) planParse(plan *Plan, st *Statement, at *Place) {
 	plan.Parses = true
-	var wantsName bool
-	switch {
-	case at.Once:
-	case at.Pipelined:
+	lasting := !at.Once && (!at.Pipelined || at.UsesNames) && c.WantsName(st, plan.Changes)
+	wantsName := lasting
+	if at.Pipelined && !lasting {
 		// A text that takes turns with others gets a name, unless it returns rows: a
 		// function that ran in between could have changed their type, which only fails
 		// a statement that was parsed before.
 		last := st.inGroup
 		wantsName = last != nil && last.generation == c.parseGeneration && last != c.unnamed &&
 			!st.Info.ReturnsRows && c.mode != OneShot && len(c.groupNames) < maxGroupNames
-	default:
-		wantsName = c.WantsName(st, plan.Changes)
 	}
 	names := wantsName && c.mayName(at)
-	plan.WantsName = wantsName && !names
+	at.WantsRoute = at.WantsRoute || wantsName && !names
+	at.WantsGuard = at.WantsGuard || lasting && !at.StartsOver
 	if !names && !at.Pipelined {
 		c.unnamed = nil
 		return
@@ -218,27 +186,12 @@ func (c *Cache) planParse(plan *Plan, st *Statement, at *Place) {
 	switch plan.Parse = p; {
 	case !names:
 		st.inGroup, c.unnamed = p, p
-	case at.Pipelined:
+	case !lasting:
 		p.Name = c.NewName()
 		st.inGroup, c.groupNames = p, append(c.groupNames, p.Name)
 	default:
-		p.Name, st.named = c.NewName(), p
+		if p.Name, st.named = c.NewName(), p; at.Pipelined {
+			st.inGroup = p
+		}
 	}
-}
-
-// checkCount refuses a wrong number of arguments before the server does, which
-// would fail a transaction. The text only says when to ask: other servers have
-// other placeholders.
-func checkCount(st *Statement, count int, known paramTypes) (Need, error) {
-	// Elsewhere a $1 may belong to a function or a PREPARE being defined.
-	takesParams := st.Info.Kind == sqltext.Plannable || st.Info.Kind == sqltext.Call
-	switch {
-	case count > maxArguments:
-		return Need{}, fmt.Errorf("too many arguments: %d, and the protocol allows %d; pass an array, or use COPY", count, maxArguments)
-	case count == st.Info.Params, count < st.Info.Params && !takesParams, known.has() && count == len(known.known.Params):
-		return Need{}, nil
-	case !known.has() || !known.fresh:
-		return Need{Description: true}, nil
-	}
-	return Need{}, fmt.Errorf("wrong number of arguments: the SQL has %d parameters ($1, $2, ...), but %d arguments were given", len(known.known.Params), count)
 }

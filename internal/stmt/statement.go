@@ -18,14 +18,16 @@ type Statement struct {
 	explicit bool // the caller prepared it
 
 	// These belong to the goroutine that sends.
-	ran        bool
+	ranIn      uint64 // the Cache.group of its first run, or 0
 	named      *Parse // outlives its sync group
 	inGroup    *Parse // the latest one that does not
 	lookedUpIn uint64 // the Cache.group for which its types were last asked for
+	verifiedIn uint64 // and in which its name was last verified
 
 	// These are written by the goroutine that receives.
 	remembered  atomic.Pointer[Description]
-	confirmedAt atomic.Uint64 // 1 + State.Utilities when the server last described its parameters
+	confirmedAt atomic.Uint64 // 1 + State.Utilities when the server last bound or described it
+	large       atomic.Bool   // its last result was
 }
 
 // A Description is what the server said about a statement. It never changes.
@@ -52,12 +54,9 @@ func (st *Statement) Changes(args []any) sqltext.Change {
 }
 
 // Learn remembers the server's description, which was made in this generation of
-// the State and after this many Utilities. It copies what it keeps. If nothing
-// has changed, it returns the very Description that it returned before.
-func (st *Statement) Learn(params []types.OID, columns []protocol.Column, generation, utilities uint64) *Description {
-	if params != nil {
-		st.confirmedAt.Store(utilities + 1)
-	}
+// the State. It copies what it keeps. If nothing has changed,
+// it returns the very Description that it returned before.
+func (st *Statement) Learn(params []types.OID, columns []protocol.Column, generation uint64) *Description {
 	d := st.remembered.Load()
 	if d != nil && d.generation == generation && same(d.Columns, columns) && (params == nil || same(d.Params, params)) {
 		return d
@@ -68,6 +67,20 @@ func (st *Statement) Learn(params []types.OID, columns []protocol.Column, genera
 }
 
 func same[T comparable](a, b []T) bool { return (a == nil) == (b == nil) && slices.Equal(a, b) }
+
+// Confirm says that the server has bound or described the statement, after this many
+// of the State's Utilities. Its locks keep it true until the next one.
+func (st *Statement) Confirm(utilities uint64) { st.confirmedAt.Store(utilities + 1) }
+
+// largeResult is the size above which binary saves more than a round trip costs.
+const largeResult = 256 << 10
+
+// Returned says how many bytes of rows a run has brought.
+func (st *Statement) Returned(bytes int) {
+	if large := bytes >= largeResult; large != st.large.Load() {
+		st.large.Store(large)
+	}
+}
 
 // MarkStale forgets what the server said, and so has the statement parsed again.
 func (st *Statement) MarkStale() { st.remembered.Store(nil) }
@@ -99,25 +112,4 @@ func (p *Parse) states(oids []types.OID) bool {
 		}
 	}
 	return true
-}
-
-// ResultFormats is how a Bind asks for its columns. It never changes.
-type ResultFormats struct {
-	Formats  []types.Format
-	Columns  []protocol.Column // with those formats
-	settings *types.Settings
-}
-
-// resultFormats asks for binary wherever that is faster and reads the same.
-func (p *Parse) resultFormats(settings *types.Settings) *ResultFormats {
-	if p.formats == nil || p.formats.settings != settings {
-		columns := slices.Clone(p.Description().Columns)
-		formats := make([]types.Format, len(columns))
-		for i := range columns {
-			formats[i] = settings.ResultFormat(columns[i].TypeOID)
-			columns[i].Format = formats[i]
-		}
-		p.formats = &ResultFormats{Formats: formats, Columns: columns, settings: settings}
-	}
-	return p.formats
 }

@@ -78,6 +78,7 @@ const PQDialect = "pq dialect"
 // Driver lists pqwire's own settings. Package conn interprets them.
 var Driver = []string{
 	"busy_wait",
+	"stale_guard",
 	"cancel_grace_period",
 	"fastpath",
 	"max_message_size",

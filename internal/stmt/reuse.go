@@ -1,0 +1,95 @@
+package stmt
+
+// remembered returns the statement's description unless it is in doubt, and has a
+// name that has gone stale closed.
+func (c *Cache) remembered(st *Statement, at *Place) *Description {
+	known := st.remembered.Load()
+	if known != nil && known.generation != c.state.Generation() {
+		known = nil
+	}
+	if p := st.named; p != nil {
+		if d := p.Description(); d != known && d != nil || d == nil && !at.Busy && (!at.Pipelined || !st.explicit) {
+			c.Release(st)
+		}
+	}
+	if at.Doubt {
+		return nil
+	}
+	return known
+}
+
+// inGroup reports whether p was sent in the open sync group, and can still be bound.
+func (c *Cache) inGroup(st *Statement, p *Parse) bool {
+	return p != nil && p == st.inGroup && p.generation == c.parseGeneration && (p.Name != "" || p == c.unnamed)
+}
+
+// reusable returns an earlier Parse that this run can be bound to, or nil. verify says
+// that it has to be verified under a savepoint first.
+func (c *Cache) reusable(st *Statement, args []any, at *Place) (p *Parse, verify bool) {
+	switch p = st.named; {
+	case at.Once:
+		return nil, false
+	case c.inGroup(st, st.inGroup):
+		return st.inGroup, false
+	case p == nil || at.Doubt:
+		return nil, false
+	case p.Description() == nil: // its Parse is further ahead in the same pipeline or write
+		if !at.Pipelined || !st.explicit || c.AwaitsDescription(st, args) {
+			return nil, false
+		}
+	case c.mayNarrow(st, args):
+		return nil, false
+	case at.Unguarded:
+	case at.Pipelined:
+		if !st.explicit && st.verifiedIn != c.group {
+			return nil, false
+		}
+	case at.StartsOver || p.Description().Columns == nil || c.locked(st):
+	case at.CanGuard:
+		return p, true
+	default:
+		at.WantsGuard = true
+		return nil, false
+	}
+	return p, false
+}
+
+func (c *Cache) mayNarrow(st *Statement, args []any) bool {
+	return st.Info.Writes && c.narrowsAny(st.named.Description().Params, args)
+}
+
+// locked reports whether st has run in the open transaction, whose locks keep other
+// sessions from changing it. A function that ran since could have done so in this
+// session, which is a risk taken only for what the caller prepared.
+func (c *Cache) locked(st *Statement) bool {
+	return st.confirmedAt.Load() == c.state.Utilities()+1 && (st.explicit || c.last == st)
+}
+
+// Verify lets a pipelined group use st's lasting name, if it has one that suits args.
+// It returns the Parse if that has to be checked in front of the group, and the
+// arguments if the check has to be a Bind. first says that nothing runs before st, so
+// that it is its own check.
+func (c *Cache) Verify(st *Statement, args []any, at *Place, first bool) (*Parse, *Arguments) {
+	if st.verifiedIn == c.group || at.Unguarded {
+		return nil, nil
+	}
+	known := c.remembered(st, at)
+	if st.named == nil || known == nil || c.mayNarrow(st, args) {
+		return nil, nil
+	}
+	if !at.StartsOver && !at.CanGuard {
+		at.WantsGuard = true
+		return nil, nil
+	}
+	var encoded *Arguments
+	if known.Columns == nil && !first {
+		if need, err := c.encode(st, args, at.Settings, paramTypes{known: known, confirmed: true}); err != nil || need != (Need{}) {
+			return nil, nil
+		}
+		encoded = &c.args
+	}
+	if st.verifiedIn = c.group; first {
+		return nil, nil
+	}
+	return st.named, encoded
+}
