@@ -64,8 +64,29 @@ func (a Array[T]) encodeText(dst []byte, s *Settings, oid OID, depth int) (out [
 	return out, false, nil
 }
 
-// splitArray parses a column's text and returns the type of its elements.
-func (s *Settings) splitArray(oid OID, text []byte) (a flatArray, elem OID, err error) {
+// hasBinaryParts reports whether a value is a container of this kind whose parts
+// can be read without a detour through its text.
+func hasBinaryParts(oid OID, format Format, kind typeKind) bool {
+	return format != Text && catalog[oid].kind == kind
+}
+
+// splitArray takes a value apart and returns the type of its elements. Unless it
+// hasBinaryParts, it must be text.
+func (s *Settings) splitArray(oid OID, format Format, text []byte) (a flatArray, elem OID, err error) {
+	if format != Text {
+		elem = catalog[oid].elem
+		if !s.HasBinary(elem) {
+			return a, 0, errNoBinary
+		}
+		a, ok := splitBinaryArray(elem, text)
+		if !ok {
+			return a, 0, ErrMalformed
+		}
+		return a, elem, nil
+	}
+	if err := s.charset.Check(text, literalMarks); err != nil {
+		return a, 0, err
+	}
 	if oid == Int2vectorOID || oid == OidvectorOID {
 		if a.elements = bytes.Fields(text); len(a.elements) > 0 {
 			a.dims = []Dimension{{Len: len(a.elements), Lower: 1}}
@@ -90,11 +111,11 @@ func (s *Settings) splitArray(oid OID, text []byte) (a flatArray, elem OID, err 
 
 // decodePart reads a part of a container. Its type may be only the
 // application's word, so a failure says nothing about the server.
-func (s *Settings) decodePart(oid OID, text []byte, dest any, depth int) error {
-	if raw, ok := dest.(*sql.RawBytes); ok && text != nil {
+func (s *Settings) decodePart(oid OID, format Format, src []byte, dest any, depth int) error {
+	if raw, ok := dest.(*sql.RawBytes); ok && src != nil {
 		dest = (*[]byte)(raw)
 	}
-	err := s.decode(oid, Text, text, dest, depth)
+	err := s.decode(oid, format, src, dest, depth)
 	if errors.Is(err, ErrMalformed) {
 		return errMismatch
 	}
@@ -102,13 +123,24 @@ func (s *Settings) decodePart(oid OID, text []byte, dest any, depth int) error {
 }
 
 func (a *Array[T]) decodeText(s *Settings, oid OID, text []byte, depth int) error {
-	flat, elem, err := s.splitArray(oid, text)
+	return a.decode(s, oid, Text, text, depth)
+}
+
+func (a *Array[T]) decodeBinary(s *Settings, oid OID, src []byte, depth int) (done bool, err error) {
+	if !hasBinaryParts(oid, Binary, kindArray) {
+		return false, nil
+	}
+	return true, a.decode(s, oid, Binary, src, depth)
+}
+
+func (a *Array[T]) decode(s *Settings, oid OID, format Format, src []byte, depth int) error {
+	flat, elem, err := s.splitArray(oid, format, src)
 	if err != nil {
 		return err
 	}
 	elements := make([]T, len(flat.elements))
 	for i, element := range flat.elements {
-		if err := s.decodePart(elem, element, &elements[i], depth); err != nil {
+		if err := s.decodePart(elem, format, element, &elements[i], depth); err != nil {
 			return elementError(i, err)
 		}
 	}
@@ -116,11 +148,11 @@ func (a *Array[T]) decodeText(s *Settings, oid OID, text []byte, depth int) erro
 	return nil
 }
 
-func (s *Settings) decodeSlice(oid OID, text []byte, target reflect.Value, depth int) error {
-	if err := s.charset.Check(text, literalMarks); err != nil {
-		return err
+func (s *Settings) decodeSlice(oid OID, format Format, src []byte, target reflect.Value, depth int) error {
+	if s.quickList(oid, format, src, plainSlice(target)) {
+		return nil
 	}
-	a, elem, err := s.splitArray(oid, text)
+	a, elem, err := s.splitArray(oid, format, src)
 	if err != nil {
 		return err
 	}
@@ -132,7 +164,7 @@ func (s *Settings) decodeSlice(oid OID, text []byte, target reflect.Value, depth
 	var fill func(list reflect.Value, dims []Dimension) error
 	fill = func(list reflect.Value, dims []Dimension) error {
 		if len(dims) == 0 {
-			if err := s.decodePart(elem, a.elements[next], list.Addr().Interface(), depth); err != nil {
+			if err := s.decodePart(elem, format, a.elements[next], list.Addr().Interface(), depth); err != nil {
 				return elementError(next, err)
 			}
 			next++
@@ -221,9 +253,11 @@ func (s *Settings) appendList(dst []byte, elem OID, list reflect.Value, shape []
 }
 
 func (s *Settings) appendElement(dst []byte, elem OID, v reflect.Value, depth int) ([]byte, error) {
-	// Plain integers and strings go without the allocation of an interface.
+	// Plain numbers and strings go without the allocation of an interface.
 	if plain := v.Type().PkgPath() == "" && elem != ByteaOID; plain && v.CanInt() {
 		return strconv.AppendInt(dst, v.Int(), 10), nil
+	} else if plain && v.CanFloat() {
+		return appendFloat(dst, v.Float()), nil
 	} else if plain && v.Kind() == reflect.String && s.utf8 {
 		return quoteElement(append(dst, v.String()...), len(dst), elem), nil
 	}

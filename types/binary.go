@@ -1,8 +1,10 @@
 package types
 
 import (
+	"database/sql/driver"
 	"errors"
 	"math"
+	"reflect"
 	"strconv"
 	"time"
 )
@@ -16,15 +18,17 @@ func (s *Settings) HasBinary(oid OID) bool {
 		InetOID, CIDROID, MacaddrOID, Macaddr8OID, BitOID, VarbitOID:
 		return true
 	}
-	elem := catalog[oid].elem
-	return elem != untyped && s.HasBinary(elem)
+	if elem := catalog[oid].elem; elem != untyped {
+		return s.HasBinary(elem)
+	}
+	return s.registry.lookup(oid).binary != nil
 }
 
 // EncodeBinary appends the binary form that stores exactly what the text from
 // [Settings.EncodeText] would, or returns [ErrNeedsText] if it cannot be sure.
 // For NULL and on an error, out is dst.
 func (s *Settings) EncodeBinary(dst []byte, oid OID, v any) (out []byte, null bool, err error) {
-	out, done, err := appendBinaryDirect(dst, oid, v)
+	out, done, err := s.appendBinaryDirect(dst, oid, v)
 	if !done {
 		out, null, err = s.appendBinaryViaText(dst, oid, v)
 	}
@@ -35,7 +39,7 @@ func (s *Settings) EncodeBinary(dst []byte, oid OID, v any) (out []byte, null bo
 }
 
 // appendBinaryDirect is the short cut for a Go value of the column's own kind.
-func appendBinaryDirect(dst []byte, oid OID, v any) (out []byte, done bool, err error) {
+func (s *Settings) appendBinaryDirect(dst []byte, oid OID, v any) (out []byte, done bool, err error) {
 	var n int64
 	switch v := v.(type) {
 	case int64:
@@ -51,19 +55,21 @@ func appendBinaryDirect(dst []byte, oid OID, v any) (out []byte, done bool, err 
 	case float32:
 		return appendBinaryFloat(dst, oid, float64(v)), isFloat(oid), nil
 	case float64:
-		return appendBinaryFloat(dst, oid, v), oid == Float8OID || (oid == Float4OID && float64(float32(v)) == v), nil
+		return appendBinaryFloat(dst, oid, v), oid == Float8OID || (oid == Float4OID && narrowsAsItsText(v)), nil
 	case time.Time:
 		if !isDated(oid) {
 			return nil, false, nil
 		}
-		_, offset := v.Zone()
-		days, seconds := splitDays(v.Unix() + int64(offset))
-		out, err = appendBinaryTime(dst, oid, days, seconds, v.Nanosecond(), offset)
+		out, err = appendBinaryInstant(dst, oid, v)
 		return out, true, err
 	case [16]byte:
 		return append(dst, v[:]...), oid == UUIDOID, nil
-	default:
+	case time.Duration:
+		return appendInt64(appendInt64(dst, durationMicros(v)), 0), oid == IntervalOID, nil
+	case nil, string, []byte:
 		return nil, false, nil
+	default:
+		return s.appendBinaryCompound(dst, oid, v)
 	}
 	if !isInteger(oid) {
 		return nil, false, nil
@@ -72,16 +78,51 @@ func appendBinaryDirect(dst []byte, oid OID, v any) (out []byte, done bool, err 
 	return out, true, err
 }
 
+// appendBinaryCompound is the short cut for slices, UUIDs and what a codec takes.
+func (s *Settings) appendBinaryCompound(dst []byte, oid OID, v any) (out []byte, done bool, err error) {
+	rv := reflect.ValueOf(v)
+	_, isValuer := v.(driver.Valuer)
+	if oid == UUIDOID && isSixteenBytes(rv.Type()) && (!isValuer || isKnownUUID(rv.Type())) {
+		for i := range rv.Len() {
+			dst = append(dst, byte(rv.Index(i).Uint()))
+		}
+		return dst, true, nil
+	}
+	if isValuer {
+		return nil, false, nil
+	}
+	if codec := s.registry.lookup(oid).binary; codec != nil {
+		// A codec is offered only what has no text without it.
+		rv = reflect.Indirect(rv)
+		if kind := rv.Kind(); isList(kind) || kind == reflect.Struct || kind == reflect.Map {
+			if _, _, err := s.render(dst, untyped, v, 0); errors.Is(err, ErrNeedsType) {
+				out, err = codec.EncodeBinary(dst, rv.Interface())
+				return out, !errors.Is(err, errors.ErrUnsupported), err
+			}
+		}
+		return nil, false, nil
+	}
+	out, done = s.appendBinaryList(dst, oid, rv)
+	return out, done, nil
+}
+
 func (s *Settings) appendBinaryViaText(dst []byte, oid OID, v any) (out []byte, null bool, err error) {
 	if oid == untyped {
 		return nil, false, ErrNeedsText
 	}
-	out, null, err = s.render(dst, oid, v, 0)
-	if err != nil || null || oid == ByteaOID {
-		return out, null, err
+	head := dst
+	if oid == JSONBOID {
+		head = append(dst, jsonbVersion)
 	}
-	text := out[len(dst):]
-	if err := s.checkSent(text); err != nil || isString(oid) {
+	out, null, err = s.render(head, oid, v, 0)
+	if null {
+		return dst, true, err
+	}
+	if err != nil || oid == ByteaOID {
+		return out, false, err
+	}
+	text := out[len(head):]
+	if err := s.checkSent(text); err != nil || isString(oid) || isJSON(oid) {
 		return out, false, err
 	}
 	// The binary form is built behind the text, then moved over it.
@@ -239,7 +280,11 @@ func (s *Settings) toText(dst []byte, oid OID, src []byte) ([]byte, error) {
 		return s.rangeToText(dst, info.elem, src)
 	case kindMultirange:
 		return s.multirangeToText(dst, info.elem, src)
-	default:
-		return s.scalarToText(dst, oid, src)
+	case kindUnknown:
+		if codec := s.registry.lookup(oid).binary; codec != nil {
+			return codec.BinaryToText(dst, src)
+		}
+	case kindScalar:
 	}
+	return s.scalarToText(dst, oid, src)
 }

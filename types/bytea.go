@@ -71,32 +71,3 @@ func (s *Settings) decodeBytes(oid OID, format Format, src []byte, own bool) (ou
 	}
 	return out[:len(out):len(out)], nil
 }
-
-func appendUUID(dst, id []byte) []byte {
-	for i, b := range id {
-		if i == 4 || i == 6 || i == 8 || i == 10 {
-			dst = append(dst, '-')
-		}
-		dst = append(dst, hexDigits[b>>4], hexDigits[b&15])
-	}
-	return dst
-}
-
-// parseUUID reads 32 hexadecimal digits, with all the usual hyphens or none.
-func parseUUID(text []byte) (id [16]byte, ok bool) {
-	var digits [32]byte
-	switch {
-	case len(text) == 32:
-		copy(digits[:], text)
-	case len(text) == 36 && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-':
-		copy(digits[:], text[:8])
-		copy(digits[8:], text[9:13])
-		copy(digits[12:], text[14:18])
-		copy(digits[16:], text[19:23])
-		copy(digits[20:], text[24:])
-	default:
-		return id, false
-	}
-	_, err := hex.Decode(id[:], digits[:])
-	return id, err == nil
-}

@@ -67,7 +67,7 @@ func (fields Composite) decodeText(s *Settings, oid OID, text []byte, depth int)
 		return fmt.Errorf("the value has %d fields, and the destination %d", len(texts), len(fields))
 	}
 	for i, field := range fields {
-		if err := s.decodePart(opaque, texts[i], field, depth); err != nil {
+		if err := s.decodePart(opaque, Text, texts[i], field, depth); err != nil {
 			return fieldError(i, err)
 		}
 	}

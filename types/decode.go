@@ -10,22 +10,6 @@ import (
 	"time"
 )
 
-// ResultFormat returns the format in which to ask for a column: binary where
-// that is faster and gives every destination the same value as text.
-func (s *Settings) ResultFormat(oid OID) Format {
-	switch oid {
-	case BoolOID, Int2OID, Int4OID, Int8OID, Float4OID, Float8OID, ByteaOID, DateOID, TimestampOID:
-		return Binary
-	case TimestamptzOID:
-		// Only text tells the offset in a zone that Go does not know. But without
-		// the ISO style it may not even tell the instant.
-		if s.zone.loc != nil || (s.dateStyle != styleISO && s.zone.posix == nil) {
-			return Binary
-		}
-	}
-	return Text
-}
-
 // Decode reads a column's value into dest, which is a pointer or an
 // [sql.Scanner]. A nil src is NULL, and a nil dest skips the value. Only
 // [sql.RawBytes] and Scanners see src itself; all else gets a copy.
@@ -66,6 +50,14 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 	case *time.Time:
 		if t, ok := s.quickTime(oid, format, src); ok && d != nil {
 			*d = t
+			return nil
+		}
+	case *[]int64, *[]int32, *[]int16, *[]int, *[]float32, *[]float64, *[]bool, *[]string, *[][16]byte, *[]time.Time:
+		if src != nil && s.quickList(oid, format, src, dest) {
+			return nil
+		}
+	default:
+		if s.quickNullable(oid, format, src, dest) {
 			return nil
 		}
 	}
@@ -176,9 +168,24 @@ func (s *Settings) decodeCommon(oid OID, format Format, src []byte, dest any, de
 		b, err := s.decodeBytes(oid, format, src, false)
 		return store(d, b, err)
 	case *[16]byte:
-		if oid == UUIDOID && format != Text && len(src) == len(d) {
-			return store(d, [16]byte(src), nil)
+		if id, ok := readUUID(oid, format, src); ok {
+			return store(d, id, nil)
 		}
+	case *Numeric:
+		if oid == NumericOID && format == Text && isPrintedNumeric(src) {
+			return store(d, Numeric{string(src)}, nil)
+		}
+	case *Interval:
+		if v, ok := readBinaryInterval(oid, format, src); ok {
+			return store(d, v, nil)
+		}
+	case *TimeOfDay:
+		if v, ok := readBinaryInterval(oid, format, src); ok && oid == TimeOID {
+			return store(d, TimeOfDay(v.Microseconds*1000), nil)
+		}
+	case *time.Duration:
+		duration, err := s.decodeDuration(oid, format, src)
+		return store(d, duration, err)
 	case *any:
 		v, err := s.value(oid, format, src, true)
 		return store(d, any(v), err)
@@ -191,8 +198,10 @@ func (s *Settings) decodeCommon(oid OID, format Format, src []byte, dest any, de
 func (s *Settings) text(oid OID, format Format, src []byte) (text []byte, err error) {
 	switch {
 	case isString(oid):
+	case format != Text && oid == JSONBOID && len(src) > 0 && src[0] == jsonbVersion:
+		return src[1:], nil
 	case format != Text:
-		return s.toText([]byte{}, oid, src)
+		return s.toText(make([]byte, 0, len(src)+32), oid, src)
 	case isDated(oid):
 		if _, ok := parseISO(src); !ok {
 			t, err := s.decodeTimestamp(oid, Text, src)
@@ -212,7 +221,7 @@ func (s *Settings) decodeString(oid OID, format Format, src []byte) (text string
 	switch {
 	case oid == ByteaOID:
 		src, err = s.decodeBytes(oid, format, src, false)
-	case format != Text && (isNumber(oid) || isDated(oid) || oid == BoolOID || oid == UUIDOID):
+	case format != Text && (isNumber(oid) || isDated(oid) || oid == BoolOID || oid == UUIDOID || oid == IntervalOID || oid == TimeOID):
 		var buf [64]byte
 		printed, err := s.scalarToText(buf[:0], oid, src)
 		return string(printed), err

@@ -19,8 +19,17 @@ type textDecoder interface {
 	decodeText(s *Settings, oid OID, text []byte, depth int) error
 }
 
+// binaryDecoder is a container of this package. Unless it is done, the value is
+// to be converted to text for it.
+type binaryDecoder interface {
+	decodeBinary(s *Settings, oid OID, src []byte, depth int) (done bool, err error)
+}
+
 var (
-	timeType = reflect.TypeFor[time.Time]()
+	timeType          = reflect.TypeFor[time.Time]()
+	durationType      = reflect.TypeFor[time.Duration]()
+	textMarshalerType = reflect.TypeFor[encoding.TextMarshaler]()
+	scannerType       = reflect.TypeFor[sql.Scanner]()
 )
 
 // decodeIndirect handles NULL, and the types that have a registered codec.
@@ -34,17 +43,7 @@ func (s *Settings) decodeIndirect(oid OID, format Format, src []byte, dest any, 
 		return errDestination
 	}
 	if src != nil {
-		text, err := s.text(oid, format, src)
-		if err != nil {
-			return err
-		}
-		// The entry is read again, and may have been replaced in between.
-		if codec := s.registry.lookup(oid).codec; codec != nil {
-			if err := codec.Decode(text, dest); !errors.Is(err, errors.ErrUnsupported) {
-				return err
-			}
-		}
-		return s.decodeCommon(oid, format, src, dest, depth)
+		return s.decodeRegistered(oid, format, src, dest, depth)
 	}
 	scanner, isScanner := dest.(sql.Scanner)
 	switch {
@@ -67,6 +66,27 @@ func (s *Settings) decodeIndirect(oid OID, format Format, src []byte, dest any, 
 	return nil
 }
 
+// decodeRegistered offers a value to each side of its codec, and then to the default rules.
+func (s *Settings) decodeRegistered(oid OID, format Format, src []byte, dest any, depth int) error {
+	// The entry is read again, and may have been replaced in between.
+	entry := s.registry.lookup(oid)
+	if format != Text && entry.binary != nil {
+		if err := entry.binary.DecodeBinary(src, dest); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	text, err := s.text(oid, format, src)
+	if err != nil {
+		return err
+	}
+	if entry.codec != nil {
+		if err := entry.codec.Decode(text, dest); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	return s.decodeCommon(oid, Text, text, dest, depth)
+}
+
 // decodeOther handles the destinations that are not on the hot path.
 func (s *Settings) decodeOther(oid OID, format Format, src []byte, dest any, depth int) error {
 	if dest == nil {
@@ -87,9 +107,6 @@ func (s *Settings) decodeOther(oid OID, format Format, src []byte, dest any, dep
 	case *Timestamp:
 		t, err := s.decodeTimestamp(oid, format, src)
 		return store(d, t, err)
-	case *time.Duration:
-		duration, err := s.decodeDuration(oid, format, src)
-		return store(d, duration, err)
 	case *big.Int:
 		n, err := s.decodeBigInt(oid, format, src)
 		if err == nil {
@@ -103,6 +120,10 @@ func (s *Settings) decodeOther(oid OID, format Format, src []byte, dest any, dep
 		}
 		return err
 	case *json.RawMessage:
+		if isJSON(oid) {
+			text, err := s.decodeBytes(oid, format, src, true)
+			return store(d, text, err)
+		}
 		text, err := s.decodeString(oid, format, src)
 		return store(d, json.RawMessage(text), err)
 	case *netip.Addr, *netip.Prefix, *net.IP, *net.IPNet, *net.HardwareAddr:
@@ -110,6 +131,9 @@ func (s *Settings) decodeOther(oid OID, format Format, src []byte, dest any, dep
 			return s.decodeNetwork(oid, format, src, dest)
 		}
 	case sql.Scanner:
+		if oid == UUIDOID && rv.Kind() == reflect.Pointer && isKnownUUID(named) {
+			return s.decodeByteArray(oid, format, src, rv.Elem())
+		}
 		return s.decodeScanner(oid, format, src, d, named, depth)
 	}
 	if rv.Kind() != reflect.Pointer {
@@ -120,6 +144,11 @@ func (s *Settings) decodeOther(oid OID, format Format, src []byte, dest any, dep
 
 func (s *Settings) decodeScanner(oid OID, format Format, src []byte, dest sql.Scanner, named reflect.Type, depth int) error {
 	if own, ok := dest.(textDecoder); ok && isOwn(named) {
+		if container, ok := dest.(binaryDecoder); ok && format != Text {
+			if done, err := container.decodeBinary(s, oid, src, depth); done {
+				return err
+			}
+		}
 		text, err := s.text(oid, format, src)
 		if err != nil {
 			return err
@@ -227,6 +256,10 @@ func (s *Settings) decodeUint(oid OID, format Format, src []byte) (uint64, error
 // decodeByteArray fills an [N]byte from a uuid, from a bytea of that length, or
 // from text that the type can read itself.
 func (s *Settings) decodeByteArray(oid OID, format Format, src []byte, target reflect.Value) error {
+	if id, ok := readUUID(oid, format, src); ok && target.Len() == len(id) {
+		copy(target.Bytes(), id[:])
+		return nil
+	}
 	raw, err := s.decodeBytes(oid, format, src, false)
 	if err != nil {
 		return err
@@ -247,6 +280,10 @@ func (s *Settings) decodeByteArray(oid OID, format Format, src []byte, target re
 
 // decodeCompound fills a slice, array, map or struct.
 func (s *Settings) decodeCompound(oid OID, format Format, src []byte, target reflect.Value, depth int) error {
+	unmarshaler, unmarshals := target.Addr().Interface().(encoding.TextUnmarshaler)
+	if !unmarshals && isList(target.Kind()) && hasBinaryParts(oid, format, kindArray) {
+		return s.decodeSlice(oid, format, src, target, depth)
+	}
 	text, err := s.text(oid, format, src)
 	if err != nil {
 		return err
@@ -254,7 +291,7 @@ func (s *Settings) decodeCompound(oid OID, format Format, src []byte, target ref
 	if isJSON(oid) {
 		return s.decodeJSON(text, target)
 	}
-	if unmarshaler, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if unmarshals {
 		if oid == ByteaOID {
 			return errMismatch
 		}
@@ -262,7 +299,7 @@ func (s *Settings) decodeCompound(oid OID, format Format, src []byte, target ref
 	}
 	switch kind := target.Kind(); {
 	case isList(kind):
-		return s.decodeSlice(oid, text, target, depth)
+		return s.decodeSlice(oid, Text, text, target, depth)
 	case kind == reflect.Struct && timeType.ConvertibleTo(target.Type()):
 		var t time.Time
 		err := s.decode(oid, format, src, &t, depth)

@@ -40,6 +40,12 @@ func readFloat(oid OID, format Format, src []byte) (float64, error) {
 
 // decodeFloat returns the float of the given size that is nearest to a number.
 func (s *Settings) decodeFloat(oid OID, format Format, src []byte, bits int) (float64, error) {
+	// A float8 is rounded twice on its way to a float32, as it is from binary.
+	if format == Text && (oid == NumericOID || oid == Float4OID || isString(oid) || (oid == Float8OID && bits == 64)) {
+		if f, ok := parseShortFloat(src, bits); ok {
+			return f, nil
+		}
+	}
 	if isFloat(oid) {
 		if format == Text && bits == 64 {
 			oid = Float8OID // the digits of a float4 are there already; see widen
@@ -70,19 +76,68 @@ func (s *Settings) decodeFloat(oid OID, format Format, src []byte, bits int) (fl
 	return f, nil
 }
 
+// maxExactDigits is the most digits that any float64 keeps.
+const maxExactDigits = 15
+
+var powersOfTen = [maxExactDigits + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
+// parseShortFloat reads a number of few digits and no exponent. The digits and the
+// power of ten are both exact in a float64, so their quotient is the nearest float.
+func parseShortFloat(text []byte, bits int) (float64, bool) {
+	sign := 1.0
+	if len(text) > 0 && text[0] == '-' {
+		sign, text = -1, text[1:]
+	}
+	if len(text) == 0 || len(text) > maxExactDigits {
+		return 0, false
+	}
+	var n int64
+	scale := 0
+	for i, b := range text {
+		switch {
+		case isDigit(b):
+			n = n*10 + int64(b-'0')
+		case b != '.' || scale != 0 || i == len(text)-1:
+			return 0, false
+		default:
+			scale = len(text) - 1 - i
+		}
+	}
+	f := math.Copysign(float64(n)/powersOfTen[scale], sign)
+	if bits == 32 {
+		return float64(float32(f)), narrowsAsItsText(f)
+	}
+	return f, true
+}
+
+// narrowsAsItsText reports whether float32(f) is sure to be the float32 nearest to any
+// text that reads as f. Exactly halfway between two, the text may lie on either side.
+func narrowsAsItsText(f float64) bool {
+	const dropped, halfway = 1<<29 - 1, 1 << 28
+	abs := math.Abs(f)
+	return f == 0 || (abs >= 0x1p-126 && abs <= math.MaxFloat32 && math.Float64bits(f)&dropped != halfway)
+}
+
 // widen gives a float4 the value of its digits, 0.1 and not 0.10000000149.
 func widen(f float64) float64 {
 	if f == math.Trunc(f) && math.Abs(f) < 1<<24 {
 		return f
 	}
 	var buf [32]byte
-	f, _ = strconv.ParseFloat(string(appendServerFloat(buf[:0], f, 32)), 64) // any float's text parses
+	text := appendServerFloat(buf[:0], f, 32)
+	if f, ok := parseShortFloat(text, 64); ok {
+		return f
+	}
+	f, _ = strconv.ParseFloat(string(text), 64) // any float's text parses
 	return f
 }
 
 // fitsFloat reports whether a float64 holds a number exactly, or prints it back
 // digit for digit.
 func fitsFloat(text []byte) bool {
+	if _, short := parseShortFloat(text, 64); short {
+		return true
+	}
 	d, ok := parseDecimal(text)
 	f, err := strconv.ParseFloat(string(text), 64)
 	if !ok || err != nil || (f == 0 && !d.isZero()) {

@@ -140,14 +140,16 @@ func durationMicros(d time.Duration) int64 {
 }
 
 func (s *Settings) decodeDuration(oid OID, format Format, src []byte) (time.Duration, error) {
-	text, err := s.text(oid, format, src)
-	if err != nil {
-		return 0, err
-	}
-	var v Interval
-	if err := v.decodeText(s, oid, text, 0); err != nil {
-		n, err := s.decodeInt(oid, format, src, math.MinInt64, math.MaxInt64)
-		return time.Duration(n), err
+	v, ok := readBinaryInterval(oid, format, src)
+	if !ok {
+		text, err := s.text(oid, format, src)
+		if err != nil {
+			return 0, err
+		}
+		if err := v.decodeText(s, oid, text, 0); err != nil {
+			n, err := s.decodeInt(oid, format, src, math.MinInt64, math.MaxInt64)
+			return time.Duration(n), err
+		}
 	}
 	if v.Months != 0 {
 		return 0, errors.New("months have no fixed length; scan into a types.Interval")
@@ -298,10 +300,22 @@ func intervalToBinary(dst, text []byte) ([]byte, error) {
 	return appendInt32(appendInt32(appendInt64(dst, v.Microseconds), v.Days), v.Months), nil
 }
 
-func intervalToText(dst, src []byte) ([]byte, error) {
+// readBinaryInterval reports false unless src is a binary interval or time.
+func readBinaryInterval(oid OID, format Format, src []byte) (v Interval, ok bool) {
+	if format == Text {
+		return v, false
+	}
 	c := cursor{rest: src}
-	v := Interval{Microseconds: c.int64(), Days: c.int32(), Months: c.int32()}
-	if !c.complete() {
+	if v.Microseconds = c.int64(); oid == TimeOID {
+		return v, c.complete() && v.Microseconds >= 0 && v.Microseconds <= microsPerDay
+	}
+	v.Days, v.Months = c.int32(), c.int32()
+	return v, oid == IntervalOID && c.complete()
+}
+
+func intervalToText(dst, src []byte) ([]byte, error) {
+	v, ok := readBinaryInterval(IntervalOID, Binary, src)
+	if !ok {
 		return nil, ErrMalformed
 	}
 	return v.appendPostgres(dst), nil

@@ -2,7 +2,6 @@ package types
 
 import (
 	"bytes"
-	"database/sql"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -90,6 +89,12 @@ func (s *Settings) decodeJSON(text []byte, dest reflect.Value) error {
 	if err := s.charset.Check(text, escapeMarks); err != nil {
 		return err
 	}
+	if d, ok := dest.Addr().Interface().(*map[string]any); ok {
+		if object, ok := quickObject(text); ok {
+			*d = object
+			return nil
+		}
+	}
 	fresh := reflect.New(dest.Type())
 	var err error
 	if numbersFitFloats(text) || !json.Valid(text) {
@@ -122,7 +127,7 @@ func isJSONNull(oid OID, format Format, src []byte, t reflect.Type) bool {
 		t = t.Elem()
 	}
 	switch kind, pointer := t.Kind(), reflect.PointerTo(t); {
-	case pointer.Implements(reflect.TypeFor[sql.Scanner]()):
+	case pointer.Implements(scannerType):
 		return false
 	case isJSON(oid):
 		return kind != reflect.String && kind != reflect.Interface && (kind != reflect.Slice || !isBytes(t))
@@ -133,16 +138,26 @@ func isJSONNull(oid OID, format Format, src []byte, t reflect.Type) bool {
 
 // numbersFitFloats reports whether float64 keeps every number of a document.
 func numbersFitFloats(text []byte) bool {
-	for c := (cursor{rest: text}); !c.done(); {
-		if isDigit(c.peek()) {
-			if !fitsFloat(c.until(",]} \t\r\n")) {
-				return false
+	for i := 0; i < len(text); i++ {
+		if text[i] == '"' {
+			for i++; i < len(text) && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
 			}
-		} else if c.uint8() == '"' {
-			for c.until(`"\`); c.uint8() == '\\'; c.until(`"\`) {
-				c.uint8()
+		} else if isDigit(text[i]) {
+			start := i
+			for i+1 < len(text) && continuesNumber(text[i+1]) {
+				i++
+			}
+			if !fitsFloat(text[start : i+1]) {
+				return false
 			}
 		}
 	}
 	return true
+}
+
+func continuesNumber(b byte) bool {
+	return isDigit(b) || b == '.' || b == 'e' || b == 'E' || b == '-' || b == '+'
 }

@@ -20,9 +20,12 @@ const whitespace = " \t\n\r\v\f"
 func quoteTail(dst []byte, start int, special string) []byte {
 	escapes, needed := 0, len(dst) == start
 	for _, b := range dst[start:] {
+		if isDigit(b) || (b|0x20)-'a' < 26 {
+			continue
+		}
 		if b == '"' || b == '\\' {
 			escapes++
-		} else if !needed && !isDigit(b) {
+		} else if !needed {
 			needed = strings.IndexByte(whitespace, b) >= 0 || strings.IndexByte(special, b) >= 0
 		}
 	}

@@ -47,6 +47,30 @@ func (n Numeric) Value() (driver.Value, error) { return n.String(), nil }
 // Scan implements [database/sql.Scanner].
 func (n *Numeric) Scan(src any) error { return scan(n, src) }
 
+// isPrintedNumeric reports whether text is a finite number other than zero, in the
+// form that the server prints and a Numeric holds.
+func isPrintedNumeric(text []byte) bool {
+	if len(text) > 0 && text[0] == '-' {
+		text = text[1:]
+	}
+	if len(text) == 0 || len(text) > maxScale || (text[0] == '0' && len(text) > 1 && text[1] != '.') {
+		return false
+	}
+	var digits byte
+	point := false
+	for i, b := range text {
+		switch {
+		case isDigit(b):
+			digits |= b - '0'
+		case b != '.' || point || i == 0 || i == len(text)-1:
+			return false
+		default:
+			point = true
+		}
+	}
+	return digits != 0
+}
+
 func (n *Numeric) decodeText(s *Settings, oid OID, text []byte, _ int) error {
 	text, err := s.numberText(oid, Text, text)
 	if err != nil {

@@ -100,10 +100,11 @@ func (m Multirange[T]) encodeText(dst []byte, s *Settings, oid OID, depth int) (
 	return append(dst, '}'), false, nil
 }
 
-// flatRange is a range's text taken apart.
+// flatRange is a range taken apart.
 type flatRange struct {
 	bounds [2]Bound[[]byte]
 	empty  bool
+	format Format // of the bounds
 }
 
 func (c *cursor) flatRange() (r flatRange) {
@@ -147,11 +148,22 @@ func (r *Range[T]) decodeText(s *Settings, oid OID, text []byte, depth int) erro
 	return r.fill(s, s.part(oid, kindRange), flat, depth)
 }
 
+func (r *Range[T]) decodeBinary(s *Settings, oid OID, src []byte, depth int) (done bool, err error) {
+	if !hasBinaryParts(oid, Binary, kindRange) {
+		return false, nil
+	}
+	flat, ok := splitBinaryRange(src)
+	if !ok {
+		return true, ErrMalformed
+	}
+	return true, r.fill(s, catalog[oid].elem, flat, depth)
+}
+
 func (r *Range[T]) fill(s *Settings, subtype OID, flat flatRange, depth int) error {
 	var bounds [2]Bound[T]
 	for end, bound := range flat.bounds {
 		if bounds[end].Kind = bound.Kind; bound.Kind != Unbounded {
-			if err := s.decodePart(subtype, bound.Value, &bounds[end].Value, depth); err != nil {
+			if err := s.decodePart(subtype, flat.format, bound.Value, &bounds[end].Value, depth); err != nil {
 				return fmt.Errorf("%s bound: %w", [2]string{"lower", "upper"}[end], err)
 			}
 		}
@@ -229,29 +241,33 @@ func multirangeToBinary(dst []byte, rangeType OID, text []byte) ([]byte, error) 
 	return dst, nil
 }
 
-func (s *Settings) rangeToText(dst []byte, subtype OID, src []byte) ([]byte, error) {
+func splitBinaryRange(src []byte) (r flatRange, ok bool) {
 	c := cursor{rest: src}
 	flags := c.uint8()
-	if flags&rangeEmpty != 0 && c.complete() {
-		return append(dst, "empty"...), nil
-	}
-	var kinds [2]BoundKind
-	for end := range kinds {
-		switch {
-		case flags&(rangeUnbounded<<end) != 0:
-		case flags&(rangeInclusive<<end) != 0:
-			kinds[end] = Inclusive
-		default:
-			kinds[end] = Exclusive
+	r.format, r.empty = Binary, flags&rangeEmpty != 0
+	for end := range r.bounds {
+		if r.empty || flags&(rangeUnbounded<<end) != 0 {
+			continue
+		}
+		r.bounds[end] = Bound[[]byte]{Value: c.take(int(c.int32())), Kind: Exclusive}
+		if flags&(rangeInclusive<<end) != 0 {
+			r.bounds[end].Kind = Inclusive
 		}
 	}
-	dst, err := appendRange(dst, kinds, func(dst []byte, _ int) ([]byte, error) {
-		return s.scalarToText(dst, subtype, c.take(int(c.int32())))
-	})
-	if err == nil && !c.complete() {
+	return r, c.complete()
+}
+
+func (s *Settings) rangeToText(dst []byte, subtype OID, src []byte) ([]byte, error) {
+	r, ok := splitBinaryRange(src)
+	switch {
+	case !ok:
 		return nil, ErrMalformed
+	case r.empty:
+		return append(dst, "empty"...), nil
 	}
-	return dst, err
+	return appendRange(dst, [2]BoundKind{r.bounds[0].Kind, r.bounds[1].Kind}, func(dst []byte, end int) ([]byte, error) {
+		return s.scalarToText(dst, subtype, r.bounds[end].Value)
+	})
 }
 
 func (s *Settings) multirangeToText(dst []byte, rangeType OID, src []byte) (out []byte, err error) {

@@ -19,6 +19,21 @@ type Codec interface {
 	Decode(text []byte, dest any) error
 }
 
+// BinaryCodec is a [Codec] that also knows its type's binary format, which is then
+// used for results, arguments and COPY. Both formats must give the same values.
+// EncodeBinary and DecodeBinary may return [errors.ErrUnsupported] to leave a Go
+// type to the text.
+type BinaryCodec interface {
+	Codec
+	// EncodeBinary appends the binary form of v, which is a slice, array, map or struct.
+	EncodeBinary(dst []byte, v any) ([]byte, error)
+	// DecodeBinary reads src, which it must not keep, into the pointer dest.
+	DecodeBinary(src []byte, dest any) error
+	// BinaryToText appends the text that the server prints for src. The format is
+	// chosen before the destination is known, which may be a string or a Scanner.
+	BinaryToText(dst, src []byte) ([]byte, error)
+}
+
 // Registry holds an application's own types. Their OIDs differ from one
 // database to the next, so a Registry serves one database. The zero value is
 // ready, and types may be added while connections use it.
@@ -28,13 +43,15 @@ type Registry struct {
 }
 
 type registered struct {
-	codec Codec
-	elem  OID // of an array type
+	codec  Codec
+	binary BinaryCodec // the same codec, if it is one
+	elem   OID         // of an array type
 }
 
-// Register sets the codec of a type that is not built in.
+// Register sets the codec of a type that is not built in. It may be a [BinaryCodec].
 func (r *Registry) Register(oid OID, codec Codec) error {
-	return r.set(oid, registered{codec: codec})
+	binary, _ := codec.(BinaryCodec)
+	return r.set(oid, registered{codec: codec, binary: binary})
 }
 
 // RegisterArray names the element type of an array type that is not built in:

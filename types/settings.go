@@ -18,8 +18,8 @@ type Settings struct {
 	unsettled *Settings // the receiver itself if it is unsettled
 }
 
-// reported is the comparable part of Settings. IntervalStyle and bytea_output
-// are not in it, because each of their forms can be told by its shape.
+// reported is the comparable part of Settings. The server does not report
+// bytea_output, but each of its forms can be told by its shape.
 type reported struct {
 	registry       *Registry
 	clientEncoding string
@@ -27,6 +27,7 @@ type reported struct {
 	zone           *zone
 	dateStyle      dateStyle
 	dayFirst       bool
+	plainIntervals bool // IntervalStyle is known to be the default
 }
 
 type dateStyle uint8
@@ -74,6 +75,8 @@ func (s *Settings) With(name, value string) *Settings {
 		r.serverEncoding = encodingName(value)
 	case "TimeZone":
 		r.zone = loadZone(value)
+	case "IntervalStyle":
+		r.plainIntervals = value == "postgres"
 	case "DateStyle":
 		style, _, _ := strings.Cut(value, ",")
 		r.dateStyle = dateStyles[style]

@@ -67,6 +67,9 @@ func (s *Settings) decodeTimestamp(oid OID, format Format, src []byte) (Timestam
 		return s.readBinaryTimestamp(oid, src)
 	}
 	if !isDated(oid) {
+		if v, ok := readBinaryInterval(oid, format, src); ok && oid == TimeOID {
+			return Timestamp{Time: time.UnixMicro((endOfDayUnix-secondsPerDay)*1e6 + v.Microseconds).UTC()}, nil
+		}
 		if !isClock(oid) && !isString(oid) && !isJSON(oid) && isBuiltin(oid) {
 			return Timestamp{}, errMismatch
 		}
@@ -157,6 +160,12 @@ func roundMicros(nanos int) int64 {
 		return int64(nanos / 1000)
 	}
 	return int64(math.RoundToEven(float64(float64(nanos) / 1e9 * 1e6)))
+}
+
+func appendBinaryInstant(dst []byte, oid OID, t time.Time) ([]byte, error) {
+	_, offset := t.Zone()
+	days, seconds := splitDays(t.Unix() + int64(offset))
+	return appendBinaryTime(dst, oid, days, seconds, t.Nanosecond(), offset)
 }
 
 // appendBinaryTime writes a wall clock reading: days since 1970, seconds and
