@@ -2,6 +2,7 @@ package conn
 
 import (
 	"iter"
+	"slices"
 )
 
 // All yields each row as a T, and then the error if there is one. It takes the
@@ -45,6 +46,10 @@ func Collect[T any](rows *Rows, err error) ([]T, error) {
 	for row, err := range All[T](rows, err) {
 		if err != nil {
 			return nil, err
+		}
+		// Left to append's small steps, a long result would be copied five times over.
+		if len(all) == cap(all) {
+			all = slices.Grow(all, len(all))
 		}
 		all = append(all, row)
 	}

@@ -26,31 +26,27 @@ func scanner[T any](row *T, rows *Rows) (scan func() error, err error) {
 		return whole, nil
 	}
 	columns := rows.inner().Columns()
-	paths := make([][]int, len(columns))
-	for i, column := range columns {
-		path, err := fieldFor(t, column.Name)
-		switch {
-		case err != nil:
-			return nil, err
-		case path == nil && len(columns) == 1:
-			return func() error {
-				if err := whole(); err != nil {
-					return err
-				}
-				return checkDocument(reflect.Indirect(reflect.ValueOf(row).Elem()), rows, column.Name)
-			}, nil
-		case path == nil:
-			return nil, fmt.Errorf("%v has no field for column %q: add one, or tag one `db:%q`", t, column.Name, column.Name)
-		case slices.ContainsFunc(paths[:i], func(taken []int) bool { return slices.Equal(taken, path) }):
-			return nil, fmt.Errorf("column %q goes to the same field of %v as an earlier one: give it an alias", column.Name, t)
-		}
-		paths[i] = path
+	fields, err := mappingFor(t, columns)
+	if err != nil {
+		return nil, err
+	}
+	if fields.document {
+		return func() error {
+			if err := whole(); err != nil {
+				return err
+			}
+			return checkDocument(reflect.Indirect(reflect.ValueOf(row).Elem()), rows, fields.columns[0])
+		}, nil
 	}
 	dest = make([]any, len(columns))
+	// The fields stay where they are from row to row, unless a pointer leads to them.
+	moves, located := fields.indirect || t != reflect.TypeFor[T](), false
 	return func() error {
-		*row = zero
-		for i, path := range paths {
-			dest[i] = owning(fieldAt(reflect.ValueOf(row).Elem(), path).Addr().Interface())
+		if *row = zero; moves || !located {
+			for i, path := range fields.paths {
+				dest[i] = owning(fieldAt(reflect.ValueOf(row).Elem(), path).Addr().Interface())
+			}
+			located = true
 		}
 		return rows.Scan(dest...)
 	}, nil

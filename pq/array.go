@@ -146,7 +146,7 @@ func sliceValue[S ~[]E, E any](slice S, appendElement func([]byte, E) []byte) (d
 	if slice == nil {
 		return nil, nil
 	}
-	text := append(make([]byte, 0, 2+4*len(slice)), '{')
+	text := append(make([]byte, 0, 2+8*len(slice)), '{')
 	for i, element := range slice {
 		if i > 0 {
 			text = append(text, ',')
@@ -164,6 +164,14 @@ func scanSlice[S ~[]E, E any](dest *S, src any, oid types.OID) error {
 	if src == nil {
 		*dest = nil
 		return nil
+	}
+	if text, ok := src.([]byte); ok && oid != types.ByteaOID && isPlainList(text) {
+		// What this refuses may yet be read below, as lib/pq would read it.
+		var slice []E
+		if codec.Decode(types.TextArrayOID, types.Text, text, &slice) == nil {
+			*dest = slice
+			return nil
+		}
 	}
 	elements, err := splitArray(src, ",")
 	if err != nil {

@@ -33,7 +33,7 @@ func splitArray(src any, delimiter string) ([][]byte, error) {
 		return nil, err
 	}
 	// Package types can tell a box[], whose commas do not separate elements.
-	if delimiter == "," && (bytes.Contains(text, []byte("),(")) || bytes.HasPrefix(text, []byte("{NULL;"))) {
+	if delimiter == "," && mayBeBoxes(text) {
 		if err := new(types.Array[*string]).Scan(text); err != nil {
 			return nil, err
 		}
@@ -48,17 +48,26 @@ func splitArray(src any, delimiter string) ([][]byte, error) {
 	return array.Elements, nil
 }
 
+func mayBeBoxes(text []byte) bool {
+	return bytes.Contains(text, []byte("),(")) || bytes.HasPrefix(text, []byte("{NULL;"))
+}
+
+// isPlainList reports whether text can only be an array of one dimension, with commas.
+func isPlainList(text []byte) bool {
+	return len(text) > 1 && text[0] == '{' && text[1] != '{' && !mayBeBoxes(text)
+}
+
 // checkArray refuses text whose backslashes may be parts of other characters.
 // Scan and Value are not told the client encoding.
 func checkArray(text []byte) error { return literal.Unknown.Check(text, `\`) }
 
 func appendQuoted(dst []byte, text string) []byte {
 	dst = append(dst, '"')
+	start := 0
 	for i := range len(text) {
 		if text[i] == '"' || text[i] == '\\' {
-			dst = append(dst, '\\')
+			dst, start = append(append(dst, text[start:i]...), '\\'), i
 		}
-		dst = append(dst, text[i])
 	}
-	return append(dst, '"')
+	return append(append(dst, text[start:]...), '"')
 }

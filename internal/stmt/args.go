@@ -1,6 +1,7 @@
 package stmt
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -13,17 +14,20 @@ import (
 const (
 	maxArguments     = 1<<16 - 1
 	maxArgumentBytes = 1<<30 - 1
+	minBorrowed      = 4 << 10
 	keptArena        = 64 << 10
 )
 
-// Arguments are one statement's encoded arguments. Their buffers are reused.
+// Arguments are one statement's encoded arguments. Their buffers are reused, and a
+// large value is the caller's own memory, so they must be copied before the call returns.
 type Arguments struct {
 	Values    [][]byte
 	Formats   []types.Format // empty if all are text
-	ParamOIDs []types.OID    // types that Parse must state, as the text was written for them
+	ParamOIDs []types.OID    // types that Parse must state, as the values were written for them
 
-	arena []byte
-	typed bool // some encoding relied on a parameter's type
+	arena    []byte
+	borrowed int  // bytes of Values that are not in the arena
+	typed    bool // some encoding relied on a parameter's type
 }
 
 // Reset lets go of large values.
@@ -32,6 +36,7 @@ func (a *Arguments) Reset() {
 		a.arena = make([]byte, 0, 256)
 	}
 	clear(a.Values)
+	a.borrowed = 0
 	a.arena, a.Values, a.Formats, a.ParamOIDs, a.typed = a.arena[:0], a.Values[:0], a.Formats[:0], a.ParamOIDs[:0], false
 }
 
@@ -61,21 +66,17 @@ func (c *Cache) encode(st *Statement, args []any, settings *types.Settings, know
 // makes that be found out.
 func (c *Cache) encodeArgument(st *Statement, args []any, i int, settings *types.Settings, known paramTypes) (Need, error) {
 	a, arg := &c.args, args[i]
-	if len(a.arena)+rawSize(arg) > maxArgumentBytes {
+	if len(a.arena)+a.borrowed+len(rawBytes(arg)) > maxArgumentBytes {
 		return Need{}, fmt.Errorf("%w: a statement takes less than 1 GiB of arguments; use a large object", protocol.ErrTooLarge)
 	}
 	var oid types.OID
 	if known.has() && i < len(known.known.Params) {
 		oid = known.known.Params[i]
 	}
-	if known.confirmed && fasterInBinary(oid, arg) {
-		// After an error the text fails in the usual way.
-		if out, _, err := settings.EncodeBinary(a.arena, oid, arg); err == nil {
-			a.add(out, types.Binary, len(args))
-			return Need{}, nil
-		}
+	if known.confirmed && a.addDirect(settings, oid, arg, len(args)) {
+		return Need{}, nil
 	}
-	out, format, null, err := settings.Encode(a.arena, 0, arg)
+	err := a.addEncoded(settings, 0, arg, len(args))
 	if err != nil && errors.Is(err, types.ErrNeedsType) {
 		base, baseKnown := c.BaseType(oid)
 		switch {
@@ -88,62 +89,74 @@ func (c *Cache) encodeArgument(st *Statement, args []any, i int, settings *types
 		case oid == 0: // the server leaves the type open
 			base = types.TextOID
 		}
-		if out, format, null, err = settings.Encode(a.arena, base, arg); err != nil && !known.fresh {
+		if a.addDirect(settings, base, arg, len(args)) {
+			err = nil
+		} else if err = a.addEncoded(settings, base, arg, len(args)); err != nil && !known.fresh {
 			return Need{Description: true}, nil // the remembered type may be to blame
 		}
 		// Raw bytes read the same as bytea and as text, so they are left for the server
 		// to type: that is right even if another session has altered the column.
-		if a.typed = true; format == types.Text {
+		if a.typed = true; err == nil && (base != types.ByteaOID || a.Values[i] == nil) {
 			a.ParamOIDs = append(append(a.ParamOIDs, make([]types.OID, i-len(a.ParamOIDs))...), oid)
 		}
 	}
-	switch {
-	case err != nil:
-		return Need{}, err
-	case null:
-		a.Values = append(a.Values, nil)
-	default:
-		a.add(out, format, len(args))
-	}
-	return Need{}, nil
+	return Need{}, err
 }
 
-// add takes the value that has been appended to the arena, as one of count.
-func (a *Arguments) add(arena []byte, format types.Format, count int) {
+// addEncoded adds arg, one of count, in the way that suits every value. An oid of 0
+// says that its type is not known.
+func (a *Arguments) addEncoded(settings *types.Settings, oid types.OID, arg any, count int) error {
+	// Encode would find this out only after it had copied the value.
+	if raw := rawBytes(arg); oid == 0 && len(raw) >= minBorrowed && bytes.IndexByte(raw, '\\') >= 0 {
+		return types.ErrNeedsType
+	}
+	out, format, null, err := settings.Encode(a.arena, oid, arg)
+	if err == nil {
+		a.addFromArena(out, null, format, count)
+	}
+	return err
+}
+
+// addDirect adds arg, one of count, if there is a faster way for a parameter that is
+// sure to have this type. What is wrong with a value is left for addEncoded and the
+// server to find, so that the error is the same whichever way was tried.
+func (a *Arguments) addDirect(settings *types.Settings, oid types.OID, arg any, count int) bool {
+	if raw := rawBytes(arg); len(raw) >= minBorrowed {
+		format, ok := formatAsItIs(settings, oid, raw)
+		if ok {
+			a.add(raw, format, count)
+			a.borrowed += len(raw)
+		}
+		return ok
+	}
+	if !fasterInBinary(settings, oid, arg) {
+		return false
+	}
+	out, null, err := settings.EncodeBinary(a.arena, oid, arg)
+	if err == nil {
+		a.addFromArena(out, null, types.Binary, count)
+	}
+	return err == nil
+}
+
+// addFromArena takes the value that has been appended to the arena.
+func (a *Arguments) addFromArena(arena []byte, null bool, format types.Format, count int) {
+	if null {
+		a.Values = append(a.Values, nil)
+		return
+	}
+	a.add(arena[len(a.arena):], format, count)
+	a.arena = arena
+}
+
+func (a *Arguments) add(value []byte, format types.Format, count int) {
 	if format != types.Text {
 		for len(a.Formats) < count {
 			a.Formats = append(a.Formats, types.Text)
 		}
 		a.Formats[len(a.Values)] = format
 	}
-	a.Values, a.arena = append(a.Values, arena[len(a.arena):]), arena
-}
-
-// rawSize lets what can never fit be refused before it is copied.
-func rawSize(arg any) int {
-	switch arg := arg.(type) {
-	case string:
-		return len(arg)
-	case []byte:
-		return len(arg)
-	}
-	return 0
-}
-
-// fasterInBinary reports whether arg is the plain match of a type that the server
-// reads faster in binary.
-func fasterInBinary(oid types.OID, arg any) bool {
-	switch arg.(type) {
-	case int, int32, int64:
-		return oid == types.Int4OID || oid == types.Int8OID
-	case float64:
-		return oid == types.Float8OID
-	case bool:
-		return oid == types.BoolOID
-	case time.Time:
-		return oid == types.TimestamptzOID
-	}
-	return false
+	a.Values = append(a.Values, value)
 }
 
 // mayNeedType is false for the common arguments whose text suits every type.
