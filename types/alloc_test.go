@@ -78,7 +78,10 @@ func BenchmarkSlices(b *testing.B) {
 	buf := make([]byte, 0, 64<<10)
 	for _, c := range lists {
 		encoders := [2]func([]byte, types.OID, any) ([]byte, bool, error){s.EncodeText, s.EncodeBinary}
-		for format, src := range wireForms(b, s, c.oid, c.v) {
+		forms := wireForms(b, s, c.oid, c.v)
+		// The server prints fewer digits than an argument has.
+		require.NoError(b, s.Decode(c.oid, types.Binary, forms[types.Binary], &forms[types.Text]))
+		for format, src := range forms {
 			name := types.Name(c.oid) + []string{"/text", "/binary"}[format]
 			b.Run("decode/"+name, func(b *testing.B) {
 				for b.Loop() {

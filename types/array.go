@@ -254,7 +254,7 @@ func (s *Settings) appendList(dst []byte, elem OID, list reflect.Value, shape []
 
 func (s *Settings) appendElement(dst []byte, elem OID, v reflect.Value, depth int) ([]byte, error) {
 	// Plain numbers and strings go without the allocation of an interface.
-	if plain := v.Type().PkgPath() == "" && elem != ByteaOID; plain && v.CanInt() {
+	if plain := v.Type().NumMethod() == 0 && elem != ByteaOID; plain && v.CanInt() {
 		return strconv.AppendInt(dst, v.Int(), 10), nil
 	} else if plain && v.CanFloat() {
 		return appendFloat(dst, v.Float()), nil

@@ -74,6 +74,11 @@ func (s *Settings) decodeRegistered(oid OID, format Format, src []byte, dest any
 		if err := entry.binary.DecodeBinary(src, dest); !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
+		// The destination of a nullable column may point to what the codec takes.
+		if t := reflect.TypeOf(dest); t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Pointer &&
+			s.decodeOther(oid, format, src, dest, depth) == nil {
+			return nil
+		}
 	}
 	text, err := s.text(oid, format, src)
 	if err != nil {
