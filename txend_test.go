@@ -15,6 +15,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	pgcopy "github.com/pqwire/pqwire/copy"
 	"github.com/pqwire/pqwire/fastpath"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/largeobject"
 	"github.com/pqwire/pqwire/pipeline"
 	"github.com/pqwire/pqwire/pool"
@@ -325,5 +326,18 @@ func TestPooledConnEndsWithItsTransaction(t *testing.T) {
 		assert.Len(t, all, 50000)
 		require.NoError(t, next.Commit(ctx))
 		assert.Empty(t, textOf(t, p, listRows))
+	}
+}
+
+func TestRollbackDoesNotWaitForAPipelinesValuer(t *testing.T) {
+	for _, name := range []string{"Batch", "Pipeline"} {
+		p := poolOfOne(t, pgtest.Schema(t)+" cancel_grace_period=500ms", false)
+		tx, g, done := beginOn(t, p), newGate(), make(chan error, 1)
+		execNative(t, tx, "CREATE TABLE t (id int)")
+		go func() { done <- writes[name](t.Context(), tx, g) }()
+		<-g.reached
+		assert.NoError(t, tx.Rollback(t.Context()), name)
+		close(g.opened)
+		<-done
 	}
 }

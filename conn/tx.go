@@ -62,7 +62,7 @@ func (tx *Tx) inner() *query.Tx { return (*query.Tx)(tx) }
 
 // Conn returns the transaction's connection, for COPY, large objects and the like.
 // That of a pool's transaction lasts only until Commit or Rollback: after that its
-// calls return [ErrTxDone].
+// calls return [ErrTxDone], and Cancel and Close do nothing.
 func (tx *Tx) Conn() *Conn { return (*Conn)(tx.inner().Conn()) }
 
 // Begin sets a savepoint. The Commit of the Tx that it returns releases the

@@ -39,11 +39,15 @@ type step struct {
 func runBatch(ctx context.Context, c *query.Conn, items []item, wantRows bool, read func(int, *Result) error) error {
 	span := c.Trace(ctx, tracing.Pipeline, "", nil)
 	defer span.End("", query.ErrPanicked) //nolint:errcheck // counts only if nothing below has ended it
+	steps, err := resolve(items)
+	if err != nil {
+		return span.End("", err)
+	}
 	x, err := c.Borrow(ctx)
 	if err != nil {
 		return span.End("", err)
 	}
-	b := &batchRun{pipe: newPipe(ctx, c)}
+	b := &batchRun{pipe: newPipe(ctx, c), steps: steps}
 	defer b.buffer.Free()
 	if b.onSetAside = b.note; !wantRows {
 		b.wantRows = func() bool { return false }
@@ -83,7 +87,7 @@ func (b *batchRun) send(x *session.Exchange, items []item) (err error) {
 			err = b.outcome()
 		}
 	}()
-	if err := b.resolve(items); err != nil || len(items) == 0 {
+	if err := b.admit(items); err != nil || len(items) == 0 {
 		return err
 	}
 	if err := b.attempt(true); err != nil {
@@ -137,23 +141,30 @@ func (b *batchRun) attempt(useNames bool) error {
 	return nil
 }
 
-// resolve makes the steps, and refuses what can be seen from the texts.
-func (b *batchRun) resolve(items []item) error {
-	b.steps = make([]step, len(items))
+// resolve makes the steps. It calls the Valuers, which may be slow, before the
+// connection is held.
+func resolve(items []item) (steps []step, err error) {
+	steps = make([]step, len(items))
+	for i, item := range items {
+		if steps[i].args, err = valuer.ResolveAll(item.args); err != nil {
+			return nil, &BatchError{Index: i, Err: session.NotRun(err)}
+		}
+	}
+	return steps, nil
+}
+
+// admit finds each step's statement, and refuses what can be seen from the texts.
+func (b *batchRun) admit(items []item) error {
 	for i, item := range items {
 		st := b.c.Statements().Get(item.sql)
-		args, err := valuer.ResolveAll(item.args)
-		switch {
-		case err != nil:
-		case st.Info.ControlsTx:
+		err := query.Admit(st)
+		if st.Info.ControlsTx {
 			err = errTxInBatch
-		default:
-			err = query.Admit(st)
 		}
 		if err != nil {
 			return &BatchError{Index: i, Err: session.NotRun(err)}
 		}
-		b.steps[i] = step{st, args}
+		b.steps[i].statement = st
 	}
 	return nil
 }

@@ -18,6 +18,9 @@ var errForeignStmt = errors.New("the statement was not prepared in this pipeline
 // sync group just as a server's error does.
 type Sender struct{ pipe *pipe }
 
+// statement is named here because the methods below have a parameter called stmt.
+type statement = stmt.Statement
+
 // A Stmt is a statement that was prepared in a pipeline, and lasts until
 // CloseStmt or the end of that pipeline.
 type Stmt struct {
@@ -29,7 +32,7 @@ type Stmt struct {
 // encoded before it returns.
 func (s *Sender) Query(sql string, args ...any) error {
 	p := s.pipe
-	return p.add(query.KindQuery, func() error { return p.run(p.c.Statements().Get(sql), args) })
+	return p.addRun(args, func() (*statement, error) { return p.c.Statements().Get(sql), nil })
 }
 
 // Prepare queues the parsing of a statement, which can be used at once. Query
@@ -50,12 +53,11 @@ func (s *Sender) Prepare(sql string) (*Stmt, error) {
 
 // QueryPrepared is Query for a prepared statement.
 func (s *Sender) QueryPrepared(stmt *Stmt, args ...any) error {
-	p := s.pipe
-	return p.add(query.KindQuery, func() error {
-		if err := p.check(stmt); err != nil {
-			return err
+	return s.pipe.addRun(args, func() (*statement, error) {
+		if err := s.pipe.check(stmt); err != nil {
+			return nil, err
 		}
-		return p.run(stmt.statement, args)
+		return stmt.statement, nil
 	})
 }
 
@@ -154,15 +156,27 @@ func (p *pipe) addHeld(kind query.Kind, appendRequest func() error) {
 	}
 }
 
-func (p *pipe) run(st *stmt.Statement, args []any) error {
-	if err := query.Admit(st); err != nil {
-		return err
-	}
-	args, err := valuer.ResolveAll(args)
-	if err != nil {
-		return err
-	}
-	return p.queue.Run(st, args)
+// addRun adds a run of the statement that find returns. It calls the Valuers, which
+// may be slow, before it takes the connection back.
+func (p *pipe) addRun(args []any, find func() (*statement, error)) (err error) {
+	refusal := query.ErrPanicked
+	defer func() {
+		err = p.add(query.KindQuery, func() error {
+			if refusal != nil {
+				return refusal
+			}
+			st, err := find()
+			if err == nil {
+				err = query.Admit(st)
+			}
+			if err == nil {
+				err = p.queue.Run(st, args)
+			}
+			return err
+		})
+	}()
+	args, refusal = valuer.ResolveAll(args)
+	return nil
 }
 
 func (p *pipe) check(prepared *Stmt) error {

@@ -62,6 +62,14 @@ func (w *Writer) release(err error) error {
 
 // makeWay runs when another call needs the connection.
 func (w *Writer) makeWay() error {
+	if w.needsBegin {
+		w.x.CannotCommit()
+		w.sentBegin = true
+		if err := w.runScript(w.x, "BEGIN"); err != nil {
+			return err
+		}
+		w.join(true)
+	}
 	if err := w.endSegment(false); err != nil {
 		return err
 	}
@@ -81,7 +89,7 @@ func (w *Writer) makeWay() error {
 func (w *Writer) stage() error {
 	x := w.x
 	if !w.started {
-		if w.resumed {
+		if w.resumed && !w.undescribed {
 			if err := w.askColumns(); err != nil {
 				return err
 			}

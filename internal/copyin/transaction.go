@@ -35,14 +35,15 @@ type transaction struct {
 
 // remembered is what a connection keeps of its loads.
 type remembered struct {
-	transaction     *transaction // the newest that a writer opened
+	transaction     *transaction        // the newest that a writer opened
+	loads           map[string]lastLoad // by their SQL
 	catalogsRefused bool
 }
 
 // join notes which transaction the load is in.
 func (w *Writer) join(began bool) {
 	w.home = w.c.State().Scope()
-	w.scope = w.home
+	w.scope, w.needsBegin = w.home, false
 	last := query.Attachment[remembered](w.c)
 	if began {
 		last.transaction = &transaction{scope: w.home}
@@ -89,6 +90,10 @@ func (w *Writer) commit() error {
 // undo makes sure that no row of a failed load can be committed.
 func (w *Writer) undo(reason error) {
 	switch {
+	case w.needsBegin:
+		if w.session.Status() != session.StatusIdle && w.sentBegin {
+			w.rollBack(reason)
+		}
 	case w.own != nil && !w.own.scope.Ended():
 		w.own.err = reason
 		w.rollBack(reason)

@@ -45,15 +45,18 @@ type Writer struct {
 	// Only the caller's goroutine changes these, so rows can be encoded while
 	// the exchange is suspended: a Valuer may block, or use the connection.
 	encoder
-	row     []byte
-	span    query.Span
-	x       *session.Exchange
-	scope   *state.Scope // of the latest segment
-	resumed bool         // other statements have run since Open
-	err     error        // ErrClosed after a successful Close
+	row         []byte
+	span        query.Span
+	x           *session.Exchange
+	scope       *state.Scope // of the latest segment
+	undescribed bool         // the columns are only remembered; see small.go
+	resumed     bool         // other statements have run since Open
+	err         error        // ErrClosed after a successful Close
 
 	// The rest belongs to whoever drives the exchange.
 	copySegment
+	sentBegin   bool
+	needsBegin  bool   // the load is outside any transaction so far, and has no own, home or scope
 	sent        string // the segment's statement
 	latest      protocol.RowDescription
 	first       *state.Scope // of the first segment, once that is stored
@@ -104,15 +107,17 @@ func (w *Writer) open() error {
 	}
 	w.session, w.x = c.Session(), x
 	w.setMarks(&w.statement)
-	x.CannotCommit() // the load is always in a transaction block
-	begin := c.Status() == session.StatusIdle
-	if err = w.describe(begin); err == nil && w.pq {
-		err = w.askNotNull()
+	if w.needsBegin = c.Status() == session.StatusIdle; !w.needsBegin {
+		w.join(false)
 	}
-	if err != nil {
-		return w.failToOpen(err, begin)
+	if !w.startUndescribed() {
+		if err := w.learnTable(); err != nil {
+			return w.failToOpen(err)
+		}
 	}
-	w.join(begin)
+	if !w.needsBegin {
+		x.CannotCommit()
+	}
 	w.yield = w.makeWay
 	x.SetUnfinished(true)
 	x.OnYield(w.yield)
@@ -120,13 +125,29 @@ func (w *Writer) open() error {
 	return nil
 }
 
-func (w *Writer) failToOpen(err error, began bool) error {
-	err = w.x.Close(err)
+// failToOpen leaves the caller's transaction as the server has left it.
+func (w *Writer) failToOpen(err error) error {
+	if err = w.x.Close(err); w.needsBegin {
+		w.undo(err)
+	} else if w.own != nil {
+		w.own.writers--
+	}
+	return err
+}
+
+// learnTable describes the table, in the load's transaction.
+func (w *Writer) learnTable() error {
+	w.x.CannotCommit()
+	w.sentBegin = w.needsBegin
+	err := w.describe(w.needsBegin)
+	if err == nil && w.pq {
+		err = w.askNotNull()
+	}
+	if w.needsBegin && err == nil {
+		w.join(true)
+	}
 	if e := session.ServerError(err); e != nil && w.session.Err() == nil {
 		e.Position = 0 // it points into a statement that the caller never saw
-	}
-	if began && w.session.Status() != session.StatusIdle {
-		w.rollBack(err)
 	}
 	return w.c.Annotate(err, w.sql)
 }
@@ -150,6 +171,20 @@ func (w *Writer) abortUnless(returned *bool) {
 }
 
 func (w *Writer) write(values []any) error {
+	if w.undescribed {
+		resolved, encoded, err := w.encodeUndescribed(values)
+		if err == nil && encoded && w.err == nil {
+			if err = w.hold(); err == nil {
+				return w.add(false, 1)
+			}
+		}
+		switch values = resolved; {
+		case w.err != nil: // a Valuer ended the load
+			return w.err
+		case err != nil:
+			return w.fail(err)
+		}
+	}
 	if len(w.notNull) > 0 {
 		w.replaceNilBytes(values)
 	}
@@ -240,6 +275,11 @@ func (w *Writer) Flush() error {
 
 // flush sends what is pending and suspends.
 func (w *Writer) flush() error {
+	if w.undescribed && w.rows > 0 {
+		if err := w.describeLate(); err != nil {
+			return w.fail(err)
+		}
+	}
 	if w.rows > 0 {
 		if err := w.send(); err != nil {
 			return w.fail(err)
@@ -279,6 +319,7 @@ func (w *Writer) complete() error {
 	if err := w.endSegment(w.before == 0); err != nil {
 		return err
 	}
+	w.remember(false)
 	w.x.SetUnfinished(false)
 	if err := w.release(nil); err != nil {
 		return err
@@ -303,7 +344,7 @@ func (w *Writer) abort(reason error) {
 // exchange, it must not be suspended.
 func (w *Writer) fail(err error) error {
 	if w.x != nil {
-		if w.home.Ended() && !w.x.Released() {
+		if !w.needsBegin && w.home.Ended() && !w.x.Released() {
 			w.x.SetUnfinished(false) // the transaction is somebody else's
 		}
 		err = w.release(err)

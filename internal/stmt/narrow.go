@@ -16,12 +16,26 @@ import (
 func (c *Cache) narrowsAny(params []types.OID, args []any) bool {
 	for i, arg := range args[:min(len(args), len(params))] {
 		base, known := c.BaseType(params[i])
-		// A type that is not built in may be a domain over any other, or an array of one.
-		if arg != nil && (!known || base >= firstUserOID) || narrows(base, arg) {
+		if arg != nil && !known || narrows(base, arg) { // an unknown type may be a domain over any other
 			return true
 		}
 	}
 	return false
+}
+
+// unknownBase returns a parameter type that keeps a named write from being bound only
+// because it might be a domain, or 0.
+func (c *Cache) unknownBase(st *Statement, args []any) types.OID {
+	if st.named == nil || st.named.Description() == nil || !st.Info.Writes {
+		return 0
+	}
+	params := st.named.Description().Params
+	for i, arg := range args[:min(len(args), len(params))] {
+		if _, known := c.BaseType(params[i]); !known && arg != nil {
+			return params[i]
+		}
+	}
+	return 0
 }
 
 // narrows reports whether a value of type oid may hold less than arg does.

@@ -104,6 +104,11 @@ func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 	fresh := known != nil && st.lookedUpIn == c.group
 	plan := Plan{Args: &c.args, Changes: st.Changes(args)}
 	plan.Parse, plan.Verifies = c.reusable(st, args, at)
+	if plan.Parse == nil && !at.Pipelined && !at.Once {
+		if oid := c.unknownBase(st, args); oid != 0 {
+			return Plan{Need: Need{BaseType: oid}}, nil
+		}
+	}
 	asksBinary := plan.Parse == nil && c.worthDescribing(st, known, at)
 	if asksBinary && !fresh {
 		return Plan{Need: Need{Description: true}}, nil

@@ -23,7 +23,8 @@ const (
 
 // play sends one run in a sync group of its own, and answers as a server would for a
 // parameter of type param. It returns a letter for each step: d and b for questions
-// about the statement and a base type, then U (unnamed), P (parsed with a name) or N (bound by name).
+// about the statement and a base type, then U (unnamed), P (parsed with a name),
+// N (bound by name) or V (the same, after a verification).
 func play(t *testing.T, c *Cache, sql string, at Place, param types.OID, arg any) (steps string) {
 	t.Helper()
 	defer c.EndGroup()
@@ -33,7 +34,7 @@ func play(t *testing.T, c *Cache, sql string, at Place, param types.OID, arg any
 		if st.Info.ReturnsRows {
 			columns = []protocol.Column{{Name: "v", TypeOID: param}}
 		}
-		return st.Learn([]types.OID{param}, columns, c.state.Generation(), c.state.Utilities())
+		return st.Learn([]types.OID{param}, columns, c.state.Generation())
 	}
 	for at.Settings = c.state.Settings(); len(steps) < 3; {
 		plan, err := c.Plan(st, []any{arg}, &at)
@@ -46,6 +47,8 @@ func play(t *testing.T, c *Cache, sql string, at Place, param types.OID, arg any
 		case plan.Need.BaseType != 0:
 			c.LearnBaseType(param, param)
 			steps += "b"
+		case plan.Verifies:
+			return steps + "V"
 		case !plan.Parses:
 			return steps + "N"
 		case plan.Parse == nil || plan.Parse.Name == "":
@@ -59,7 +62,7 @@ func play(t *testing.T, c *Cache, sql string, at Place, param types.OID, arg any
 }
 
 func TestHowRepeatedRunsAreSent(t *testing.T) {
-	direct, now := Place{Direct: true}, time.Now()
+	direct, now := Place{Direct: true, StartsOver: true}, time.Now()
 	for name, c := range map[string]struct {
 		mode  Mode
 		sql   string
@@ -68,29 +71,31 @@ func TestHowRepeatedRunsAreSent(t *testing.T) {
 		arg   any
 		want  string
 	}{
-		"direct":               {Auto, insert, direct, types.Int4OID, 1, "U P N"},
-		"pooler":               {Auto, insert, Place{}, types.Int4OID, 1, "U U U"},
-		"named, pooler":        {Named, insert, Place{}, types.Int4OID, 1, "U P N"},
-		"one-shot":             {OneShot, insert, direct, types.Int4OID, 1, "U U U"},
-		"pipelined":            {Auto, insert, Place{Direct: true, Pipelined: true}, types.Int4OID, 1, "U U U"},
-		"portal":               {Auto, selectOne, Place{Direct: true, Once: true}, types.Int4OID, 1, "U U U"},
-		"write in tx":          {Auto, insert, Place{Direct: true, InTx: true}, types.Int4OID, 1, "U P N"},
-		"rows in tx":           {Auto, selectOne, Place{Direct: true, InTx: true}, types.Int4OID, 1, "U P U"},
-		"clock":                {Auto, "SELECT $1, timestamp 'now'", direct, types.Int4OID, 1, "U U U"},
-		"call":                 {Auto, "CALL p($1)", direct, types.Int4OID, 1, "U U U"},
-		"own setting":          {Auto, "SELECT set_config($1, 'x', true)", direct, types.TextOID, "app.user", "U P N"},
-		"search path":          {Auto, "SELECT set_config($1, 'x', true)", direct, types.TextOID, "search_path", "U U U"},
-		"timestamptz":          {Auto, insert, direct, types.TimestamptzOID, now, "U P N"},
-		"timestamp":            {Auto, insert, direct, types.TimestampOID, now, "U P U"},
-		"timestamp, read":      {Auto, selectOne, direct, types.TimestampOID, now, "U P N"},
-		"timestamp, NULL":      {Auto, insert, direct, types.TimestampOID, nil, "U P N"},
-		"float32 to real":      {Auto, insert, direct, types.Float4OID, float32(0.5), "U P N"},
-		"float64 to real":      {Auto, insert, direct, types.Float4OID, 0.1, "U P U"},
-		"text to int":          {Auto, insert, direct, types.Int4OID, "007", "U P U"},
-		"text to a user type":  {Auto, insert, direct, userOID, "0.1", "U P U"},
-		"bytes":                {Auto, insert, direct, types.ByteaOID, []byte{0, 255}, "dU P U"},
-		"times to timestamp[]": {Auto, insert, direct, types.TimestampArrayOID, []time.Time{now}, "dU dP dU"},
-		"times to a user type": {Auto, insert, direct, userOID, []time.Time{now}, "dbU dP dU"},
+		"direct":                {Auto, insert, direct, types.Int4OID, 1, "U P N"},
+		"pooler":                {Auto, insert, Place{}, types.Int4OID, 1, "U U U"},
+		"named, pooler":         {Named, insert, Place{}, types.Int4OID, 1, "U P N"},
+		"one-shot":              {OneShot, insert, direct, types.Int4OID, 1, "U U U"},
+		"pipelined":             {Auto, insert, Place{Direct: true, Pipelined: true}, types.Int4OID, 1, "U U U"},
+		"portal":                {Auto, selectOne, Place{Direct: true, Once: true}, types.Int4OID, 1, "U U U"},
+		"write in tx":           {Auto, insert, Place{Direct: true}, types.Int4OID, 1, "U P N"},
+		"rows in tx":            {Auto, selectOne, Place{Direct: true}, types.Int4OID, 1, "U P U"},
+		"rows in tx, guard":     {Auto, selectOne, Place{Direct: true, CanGuard: true}, types.Int4OID, 1, "U P V"},
+		"rows in tx, unguarded": {Auto, selectOne, Place{Direct: true, Unguarded: true}, types.Int4OID, 1, "U P N"},
+		"clock":                 {Auto, "SELECT $1, timestamp 'now'", direct, types.Int4OID, 1, "U U U"},
+		"call":                  {Auto, "CALL p($1)", direct, types.Int4OID, 1, "U U U"},
+		"own setting":           {Auto, "SELECT set_config($1, 'x', true)", direct, types.TextOID, "app.user", "U P N"},
+		"search path":           {Auto, "SELECT set_config($1, 'x', true)", direct, types.TextOID, "search_path", "U U U"},
+		"timestamptz":           {Auto, insert, direct, types.TimestamptzOID, now, "U P N"},
+		"timestamp":             {Auto, insert, direct, types.TimestampOID, now, "U P U"},
+		"timestamp, read":       {Auto, selectOne, direct, types.TimestampOID, now, "U P N"},
+		"timestamp, NULL":       {Auto, insert, direct, types.TimestampOID, nil, "U P N"},
+		"float32 to real":       {Auto, insert, direct, types.Float4OID, float32(0.5), "U P N"},
+		"float64 to real":       {Auto, insert, direct, types.Float4OID, 0.1, "U P U"},
+		"text to int":           {Auto, insert, direct, types.Int4OID, "007", "U P U"},
+		"text to a user type":   {Auto, insert, direct, userOID, "0.1", "U P bN"},
+		"bytes":                 {Auto, insert, direct, types.ByteaOID, []byte{0, 255}, "dU P U"},
+		"times to timestamp[]":  {Auto, insert, direct, types.TimestampArrayOID, []time.Time{now}, "dU dP dU"},
+		"times to a user type":  {Auto, insert, direct, userOID, []time.Time{now}, "dbU dP dU"},
 	} {
 		cache := NewCache(state.New(nil), c.mode, 0)
 		var runs []string
@@ -130,7 +135,7 @@ func TestOnlyTheServerSaysThatACountIsWrong(t *testing.T) {
 	plan, err := c.Plan(st, nil, at)
 	require.NoError(t, err)
 	require.True(t, plan.Need.Description)
-	st.Learn([]types.OID{types.Int4OID}, nil, 0, 0)
+	st.Learn([]types.OID{types.Int4OID}, nil, 0)
 	c.LookedUp(st)
 	_, err = c.Plan(st, nil, at)
 	assert.ErrorContains(t, err, "wrong number of arguments")
