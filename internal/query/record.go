@@ -49,6 +49,17 @@ func (r *Record) DriverValue(i int) (driver.Value, error) {
 	return value, nil
 }
 
+// DriverValues is DriverValue for each element of dest.
+func (r *Record) DriverValues(dest []driver.Value) (err error) {
+	columns, values := r.Columns[:len(dest)], r.Values[:len(dest)]
+	for i := range dest {
+		if dest[i], err = r.Settings.Value(columns[i].TypeOID, columns[i].Format, values[i]); err != nil {
+			return r.columnError(i, err)
+		}
+	}
+	return nil
+}
+
 func (r *Record) columnError(i int, err error) error {
 	err = fmt.Errorf("column %d (%q): %w", i+1, r.Columns[i].Name, err)
 	return session.MayHaveRun(err) // a Scanner's error may be about another connection

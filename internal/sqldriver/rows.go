@@ -39,8 +39,8 @@ func (r *rows) Next(dest []driver.Value) error {
 		return r.end()
 	}
 	record, err := r.rows.Record()
-	for i := 0; i < len(dest) && err == nil; i++ {
-		dest[i], err = record.DriverValue(i)
+	if err == nil {
+		err = record.DriverValues(dest)
 	}
 	return r.c.translate(err)
 }
