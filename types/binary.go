@@ -112,7 +112,7 @@ func (s *Settings) appendBinaryViaText(dst []byte, oid OID, v any) (out []byte, 
 	}
 	head := dst
 	if oid == JSONBOID {
-		head = append(dst, jsonbVersion)
+		head = append(head, jsonbVersion)
 	}
 	out, null, err = s.render(head, oid, v, 0)
 	if null {

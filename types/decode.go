@@ -52,6 +52,21 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 			*d = t
 			return nil
 		}
+	case *Interval:
+		if v, ok := readBinaryInterval(oid, format, src); ok && d != nil {
+			*d = v
+			return nil
+		}
+	case *Numeric:
+		if oid == NumericOID && format == Text && isPrintedNumeric(src) && d != nil {
+			d.text = string(src)
+			return nil
+		}
+	case *[16]byte:
+		if id, ok := readUUID(oid, format, src); ok && d != nil {
+			*d = id
+			return nil
+		}
 	case *[]int64, *[]int32, *[]int16, *[]int, *[]float32, *[]float64, *[]bool, *[]string, *[][16]byte, *[]time.Time:
 		if src != nil && s.quickList(oid, format, src, dest) {
 			return nil

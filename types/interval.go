@@ -2,6 +2,7 @@ package types
 
 import (
 	"database/sql/driver"
+	"encoding/binary"
 	"errors"
 	"math"
 	"strconv"
@@ -302,15 +303,16 @@ func intervalToBinary(dst, text []byte) ([]byte, error) {
 
 // readBinaryInterval reports false unless src is a binary interval or time.
 func readBinaryInterval(oid OID, format Format, src []byte) (v Interval, ok bool) {
-	if format == Text {
-		return v, false
+	switch {
+	case format == Text:
+	case oid == IntervalOID && len(src) == 16:
+		v.Days, v.Months = int32(binary.BigEndian.Uint32(src[8:])), int32(binary.BigEndian.Uint32(src[12:]))
+		v.Microseconds, ok = int64(binary.BigEndian.Uint64(src)), true
+	case oid == TimeOID && len(src) == 8:
+		v.Microseconds = int64(binary.BigEndian.Uint64(src))
+		ok = v.Microseconds >= 0 && v.Microseconds <= microsPerDay
 	}
-	c := cursor{rest: src}
-	if v.Microseconds = c.int64(); oid == TimeOID {
-		return v, c.complete() && v.Microseconds >= 0 && v.Microseconds <= microsPerDay
-	}
-	v.Days, v.Months = c.int32(), c.int32()
-	return v, oid == IntervalOID && c.complete()
+	return v, ok
 }
 
 func intervalToText(dst, src []byte) ([]byte, error) {
