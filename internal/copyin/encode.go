@@ -231,6 +231,14 @@ func (e *encoder) appendText(dst []byte, s *types.Settings, values []any) (out [
 // textShortCut appends a value's text, or returns nil.
 func textShortCut(dst []byte, oid types.OID, v any) []byte {
 	switch oid {
+	case 0: // the column is not described
+		if n, ok := asInteger(v); ok {
+			return strconv.AppendInt(dst, n, 10)
+		} else if f, ok := as[float64](v); ok && math.Abs(f) < 1<<53 {
+			return strconv.AppendFloat(dst, f, 'f', -1, 64)
+		} else if b, ok := as[bool](v); ok {
+			return strconv.AppendBool(dst, b)
+		}
 	case types.Int2OID, types.Int4OID, types.Int8OID, types.NumericOID:
 		if n, ok := asInteger(v); ok {
 			return strconv.AppendInt(dst, n, 10)

@@ -12,7 +12,7 @@ import (
 // A result is kept as messages: what is new about its settings, columns and
 // parameters; frameHead; its DataRows; its error, if any; and frameEnd.
 const (
-	frameSettings   = 1 + iota // the next of ResultBuffer.settings applies
+	frameNewHead    = 1 + iota // the next of ResultBuffer.heads applies
 	frameHead                  // the Kind, and whether there are columns
 	frameSQL                   // of the ErrorResponse before it
 	frameAborted               // stands for ErrAborted
@@ -30,13 +30,16 @@ type ResultBuffer struct {
 	results  int             // whose heads are still in the buffer
 	scratch  []byte
 
-	// What cannot be written as bytes, and is rare.
-	settings []*types.Settings
-	errors   []error
+	// What is not written as bytes: settings and some errors cannot be, and columns are
+	// only once there are too many heads.
+	heads  []head
+	errors []error
 
 	// A head says only what differs from the one before it.
 	lastAdded, lastTaken head
 }
+
+const maxHeads = 256
 
 type head struct {
 	settings *types.Settings
@@ -57,14 +60,15 @@ func (b *ResultBuffer) Err() error { return b.err }
 func (b *ResultBuffer) Add(r *Result, wanted func() bool) {
 	last, hasColumns := &b.lastAdded, byte(0)
 	if r.Columns != nil {
-		if hasColumns = 1; r.settings != last.settings {
-			b.settings, last.settings = append(b.settings, r.settings), r.settings
-			b.put(frameSettings, nil)
-		}
-		if last.columns == nil || !slices.Equal(r.Columns, last.columns) {
-			last.columns = r.Columns
+		hasColumns = 1
+		switch sameColumns := last.columns != nil && slices.Equal(r.Columns, last.columns); {
+		case r.settings != last.settings, !sameColumns && len(b.heads) < maxHeads:
+			b.heads = append(b.heads, head{r.settings, r.Columns})
+			b.put(frameNewHead, nil)
+		case !sameColumns:
 			b.putMessage(&protocol.RowDescription{Columns: r.Columns})
 		}
+		*last = head{r.settings, r.Columns}
 	}
 	if r.Params != nil {
 		b.putMessage(&protocol.ParameterDescription{OIDs: r.Params})
@@ -143,8 +147,8 @@ func (b *ResultBuffer) Next(r *Result) bool {
 	for b.results > 0 {
 		typ, body, err := b.messages.Next()
 		switch typ {
-		case frameSettings:
-			last.settings, b.settings = b.settings[0], b.settings[1:]
+		case frameNewHead:
+			*last, b.heads = b.heads[0], b.heads[1:]
 		case protocol.TypeRowDescription:
 			last.columns, err = decodeColumns(new(protocol.RowDescription), body)
 		case protocol.TypeParameterDescription:
@@ -206,7 +210,7 @@ var errFreed = errors.New("the result was dropped before it had been read to its
 // Free drops the results, and gives back the memory and the file.
 func (b *ResultBuffer) Free() {
 	if b.messages != nil {
-		b.messages.Free()
+		b.c.session.Recycle(b.messages)
 	}
 	*b = ResultBuffer{c: b.c, explain: b.explain, err: b.err}
 }

@@ -7,7 +7,12 @@ import (
 	"github.com/pqwire/pqwire/protocol"
 )
 
-const headerSize = 5
+const (
+	headerSize = 5
+
+	// keptBuffer is the most that a Buffer may have held, and still be used again.
+	keptBuffer = 32 << 10
+)
 
 // A Buffer holds messages that were read before anyone asked for them: up to
 // spool_memory in memory, and the rest in a temporary file.
@@ -15,11 +20,33 @@ type Buffer struct {
 	queue  *spool.Queue
 	reader *protocol.Reader
 	limit  int
+	total  int64 // bytes put since it was empty
 	header [headerSize]byte
 }
 
 // NewBuffer returns an empty Buffer that takes up to spool_limit.
-func (s *Session) NewBuffer() *Buffer { return s.newBuffer(s.options.SpoolLimit) }
+func (s *Session) NewBuffer() *Buffer {
+	if b := s.spareBuffer.Swap(nil); b != nil {
+		return b
+	}
+	return s.newBuffer(s.options.SpoolLimit)
+}
+
+// Recycle is Free for a Buffer from NewBuffer, whose bodies nobody holds any more.
+// A small one is kept for the next call.
+func (s *Session) Recycle(b *Buffer) {
+	var err error
+	if b.total <= min(keptBuffer, s.options.SpoolMemory) {
+		for err == nil && b.Pending() {
+			_, _, err = b.Next()
+		}
+		if b.total = 0; err == nil {
+			s.spareBuffer.Store(b)
+			return
+		}
+	}
+	b.Free()
+}
 
 func (s *Session) newBuffer(limit int64) *Buffer {
 	b := &Buffer{queue: spool.New(s.options.SpoolMemory, limit), limit: s.options.MaxMessageSize}
@@ -36,6 +63,7 @@ func (b *Buffer) Put(typ byte, body []byte) error {
 	if err := b.Reserve(len(body)); err != nil {
 		return err
 	}
+	b.total += int64(headerSize + len(body))
 	b.header[0] = typ
 	binary.BigEndian.PutUint32(b.header[1:], uint32(len(body)+4))
 	_, err := b.queue.Write(b.header[:])

@@ -29,9 +29,10 @@ type Session struct {
 	link       *socket.Link
 	observer   Observer
 
-	ended    atomic.Pointer[error] // why the socket was closed; nil while it is open
-	status   atomic.Uint32         // from the last ReadyForQuery
-	entering atomic.Bool           // a Begin is displacing a suspended exchange
+	ended       atomic.Pointer[error] // why the socket was closed; nil while it is open
+	status      atomic.Uint32         // from the last ReadyForQuery
+	spareBuffer atomic.Pointer[Buffer]
+	entering    atomic.Bool // a Begin is displacing a suspended exchange
 
 	onNotice       atomic.Pointer[func(*Notice)]
 	onNotification atomic.Pointer[func(*Notification)]

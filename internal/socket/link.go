@@ -16,6 +16,10 @@ const (
 	// partialWait bounds a poll that has seen only the start of a TLS record.
 	partialWait = 10 * time.Millisecond
 
+	// justRead is how long after a read the socket is not glanced at again. A
+	// connection that dies in so short a time would as well be missed in flight.
+	justRead = 20 * time.Microsecond
+
 	// blindInterval is the least time between two polls without a peeker.
 	blindInterval = 50 * time.Millisecond
 )
@@ -31,6 +35,7 @@ var (
 )
 
 var (
+	epoch   = time.Now() // time.Since reads one clock, and time.Now two
 	longAgo = time.Unix(1, 0)
 )
 
@@ -57,8 +62,9 @@ type Link struct {
 	unanswered int // bytes written since the server last owed nothing
 
 	mode     ReadMode
-	wakeable bool      // a read timeout comes from WakeOn
-	lastPoll time.Time // kept only without a peeker
+	wakeable bool          // a read timeout comes from WakeOn
+	lastRead time.Duration // since epoch, when a blocking read last brought data
+	lastPoll time.Time     // kept only without a peeker
 
 	// backlog holds what was read beside a blocked write, and backlogErr what
 	// ended that reading. The temporary reader owns both while it runs.
@@ -133,10 +139,16 @@ func (l *Link) Read(p []byte) (int, error) {
 		if l.wakeable && errors.Is(err, os.ErrDeadlineExceeded) {
 			err = ErrWoken
 		}
+		if n > 0 && n < len(p) { // which has emptied the socket
+			l.lastRead = time.Since(epoch)
+		}
 		return n, err
 	}
 	if l.peeker == nil {
 		return l.pollBlind(p)
+	}
+	if l.mode == Glancing && time.Since(epoch)-l.lastRead < justRead {
+		return 0, ErrWouldBlock
 	}
 	for l.peeker.readable() {
 		if !l.secure {
