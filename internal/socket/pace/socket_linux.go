@@ -13,6 +13,10 @@ import (
 const (
 	maxSpin = 100 * time.Microsecond
 
+	// maxThreadWait is how long a reply is awaited asleep on the caller's own thread.
+	// Going through Go's poller instead wakes other threads, which doubles the cost.
+	maxThreadWait = 2 * time.Millisecond
+
 	// A reply is a stream once this many reads have each emptied the socket of
 	// less than smallRead. By then, one gatherWait lost at its end is a few percent.
 	streamAfter = 512
@@ -34,12 +38,16 @@ type socket struct {
 	net.Conn
 	raw       syscall.RawConn
 	spinLimit time.Duration // zero for no spinning
+	mayHold   bool          // a wait may hold the thread
 	tcp       bool          // poll ignores the low-water mark of a Unix socket
 	asked     atomic.Bool
+	hurried   atomic.Bool // a read deadline is set, which a wait on the thread would not see
 
 	spinner    spinner
-	spinUntil  time.Duration // since epoch
-	arrived    bool
+	askedAt    time.Duration // since epoch, when the wait for the reply began
+	spins      bool          // this wait starts with a spin
+	wonSpin    bool
+	near       bool // the last reply came within maxThreadWait
 	smallReads int
 
 	// While raised, the kernel does not report less than gatherSize bytes, so
@@ -47,11 +55,11 @@ type socket struct {
 	raised bool
 	unread int
 
-	spinFunc, gatherFunc func(fd uintptr) // bound once, so that Read does not allocate
+	waitFunc, gatherFunc func(fd uintptr) // bound once, so that Read does not allocate
 }
 
 // Wrap paces conn if it is a socket of the kernel's own. It spins only if
-// busyWait is set, and never on the only processor.
+// busyWait is set, and never holds up the only processor.
 func Wrap(conn net.Conn, busyWait bool) net.Conn {
 	s := &socket{Conn: conn}
 	var err error
@@ -65,10 +73,10 @@ func Wrap(conn net.Conn, busyWait bool) net.Conn {
 	if s.raw == nil || err != nil {
 		return conn
 	}
-	if busyWait && runtime.GOMAXPROCS(0) > 1 {
+	if s.mayHold = runtime.GOMAXPROCS(0) > 1; s.mayHold && busyWait {
 		s.spinLimit = maxSpin
 	}
-	s.spinner.id, s.spinFunc, s.gatherFunc = lastID.Add(1), s.spin, s.gather
+	s.spinner.id, s.waitFunc, s.gatherFunc = lastID.Add(1), s.wait, s.gather
 	return s
 }
 
@@ -76,6 +84,11 @@ func (s *socket) Write(p []byte) (int, error) {
 	s.spinner.wrote()
 	s.asked.Store(true)
 	return s.Conn.Write(p)
+}
+
+func (s *socket) SetReadDeadline(t time.Time) error {
+	s.hurried.Store(!t.IsZero())
+	return s.Conn.SetReadDeadline(t)
 }
 
 func (s *socket) Read(p []byte) (int, error) {
@@ -86,7 +99,7 @@ func (s *socket) Read(p []byte) (int, error) {
 	if s.unread <= 0 && (s.raised || s.smallReads >= streamAfter) {
 		_ = s.raw.Control(s.gatherFunc) // fails only on a closed socket, as the read will
 	}
-	if first && s.spinLimit > 0 && s.spinner.undisturbed() {
+	if first && s.mayHold && s.spinner.undisturbed() {
 		return s.readReply(p)
 	}
 	n, err := s.Conn.Read(p)
@@ -100,19 +113,23 @@ func (s *socket) Read(p []byte) (int, error) {
 
 // readReply reads the start of a reply, and notes how soon it came.
 func (s *socket) readReply(p []byte) (int, error) {
-	s.spinUntil, s.arrived = time.Since(epoch)+s.spinLimit, false
-	spun := s.spinner.worthwhile()
-	if spun {
-		_ = s.raw.Control(s.spinFunc)
+	s.askedAt, s.spins, s.wonSpin = time.Since(epoch), s.spinLimit > 0 && s.spinner.worthwhile(), false
+	if s.spins || s.near {
+		_ = s.raw.Control(s.waitFunc) // fails only on a closed socket, as the read will
 	}
 	n, err := s.Conn.Read(p)
-	s.spinner.record(spun, s.arrived || !spun && n > 0 && time.Since(epoch) < s.spinUntil)
+	took := time.Since(epoch) - s.askedAt
+	s.near = n > 0 && took < maxThreadWait
+	s.spinner.record(s.spins, s.wonSpin || !s.spins && n > 0 && took < s.spinLimit)
 	return n, err
 }
 
-func (s *socket) spin(fd uintptr) {
-	for !s.arrived && time.Since(epoch) < s.spinUntil && s.spinner.undisturbed() {
-		s.arrived = poll(fd, 0)
+func (s *socket) wait(fd uintptr) {
+	for s.spins && !s.wonSpin && time.Since(epoch) < s.askedAt+s.spinLimit && s.spinner.undisturbed() {
+		s.wonSpin = poll(fd, 0)
+	}
+	if !s.wonSpin && s.near && !s.hurried.Load() && s.spinner.undisturbed() {
+		poll(fd, maxThreadWait)
 	}
 }
 

@@ -154,6 +154,24 @@ func TestABusyWaitEndsWithTheReply(t *testing.T) {
 	assert.Equal(t, 1+wonSpin, client.spinner.credit)
 }
 
+func TestAWaitOnTheThreadEndsLikeAnySocket(t *testing.T) {
+	for want, end := range map[error]func(client, server net.Conn) error{
+		io.EOF:                 func(_, server net.Conn) error { return server.Close() },
+		net.ErrClosed:          func(client, _ net.Conn) error { return client.Close() },
+		os.ErrDeadlineExceeded: func(client, _ net.Conn) error { return client.SetReadDeadline(time.Now()) },
+	} {
+		client, server := pair(t)
+		client.mayHold, client.near = true, true
+		send(t, client, "parse")
+		send(t, client, "sync")
+		expect(t, server, "parsesync")
+		later(t, func() { assert.NoError(t, end(client, server)) })
+		_, err := client.Read(make([]byte, 1))
+		assert.ErrorIs(t, err, want)
+		assert.False(t, client.near, "the next wait goes through the poller")
+	}
+}
+
 func TestSpinningNeedsPermissionAndASecondProcessor(t *testing.T) {
 	client, _ := pair(t)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
