@@ -10,7 +10,7 @@ import (
 )
 
 // maxCopiedRow is the size above which a row keeps the read buffer instead.
-const maxCopiedRow = 32 << 10
+const maxCopiedRow = 16 << 20
 
 var errScannedTwice = errors.New("the row has been scanned already")
 

@@ -4,12 +4,45 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pqwire/pqwire/protocol"
 )
 
 // keptWriteBuffer is the largest write buffer that outlives its exchange.
 const keptWriteBuffer = 64 << 10
+
+// largeWriteBuffers spares a run of large arguments a new buffer each. A buffer of over
+// maxPooledBuffer is left to the garbage collector.
+var largeWriteBuffers sync.Pool
+
+const maxPooledBuffer = 16 << 20
+
+// withRoomFor moves bytes to a pooled buffer if these values would outgrow a small one.
+func withRoomFor(bytes []byte, values [][]byte) []byte {
+	size := len(bytes)
+	for _, value := range values {
+		size += len(value)
+	}
+	if size > max(cap(bytes), keptWriteBuffer) {
+		if large, ok := largeWriteBuffers.Get().(*[]byte); ok {
+			return append((*large)[:0], bytes...)
+		}
+	}
+	return bytes
+}
+
+// shrink lets go of a large buffer.
+func (o *outbox) shrink() {
+	if cap(o.bytes) <= keptWriteBuffer {
+		return
+	}
+	if cap(o.bytes) <= maxPooledBuffer {
+		large := o.bytes
+		largeWriteBuffers.Put(&large)
+	}
+	o.bytes = nil
+}
 
 // The server would commit the group early, or discard the message unanswered.
 var errInsideGroup = errors.New("a simple query or function call cannot come between an extended query and its Sync")
@@ -37,7 +70,7 @@ func (x *Exchange) Append(message protocol.Message) {
 		bytes, err = m.Append(bytes)
 	case *protocol.Bind:
 		r = bindRequest
-		bytes, err = m.Append(bytes)
+		bytes, err = m.Append(withRoomFor(bytes, m.Params))
 	case *protocol.Describe:
 		if r = describePortalRequest; m.Kind == protocol.KindStatement {
 			r = describeStatementRequest

@@ -152,9 +152,7 @@ func (x *Exchange) release(reuse bool) {
 		x.interruption.Load().settle()
 		reuse = false
 	}
-	if cap(s.out.bytes) > keptWriteBuffer {
-		s.out.bytes = nil
-	}
+	s.out.shrink()
 	if s.Err() != nil {
 		s.link.DropBacklog()
 	}

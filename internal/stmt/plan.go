@@ -126,8 +126,7 @@ func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 		plan.Parse = nil
 	}
 	plan.Remembers = c.args.typed && !fresh || asksBinary || plan.Parse != nil && !c.inGroup(st, plan.Parse)
-	switch {
-	case plan.Parse == nil:
+	if plan.Parse == nil {
 		if err := at.Settings.CheckText(st.SQL); err != nil {
 			return Plan{}, err
 		}
@@ -137,7 +136,7 @@ func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 		if asksBinary {
 			plan.Formats = c.newFormats(known, at.Settings)
 		}
-	default:
+	} else {
 		plan.Formats = c.formatsOf(plan.Parse, at.Settings)
 	}
 	if c.last = st; st.ranIn == 0 && (!at.Pipelined || at.UsesNames) {
