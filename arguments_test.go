@@ -1,9 +1,11 @@
 package pqwire_test
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,4 +59,15 @@ func TestEndOfDaySurvivesARoundTrip(t *testing.T) {
 			require.Equal(t, "24:00:00", value[string](t, db, "SELECT $1::time::text", read))
 		}
 	})
+}
+
+func TestAStringIsTheSameByteaAtAnySize(t *testing.T) {
+	c, _ := twoSessions(t, "")
+	for _, pairs := range []int{4, 4000} {
+		for run := range 4 {
+			var n int
+			require.NoError(t, c.QueryRow(context.Background(), fmt.Sprint("select length($1::bytea) -- ", pairs), `\x`+strings.Repeat("41", pairs)).Scan(&n))
+			assert.Equal(t, 2+2*pairs, n, "run %d", run)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -133,4 +134,19 @@ func TestQueriesNestInATransaction(t *testing.T) {
 		assert.Equal(t, 300, count)
 		require.NoError(t, tx.Commit())
 	})
+}
+
+func TestLargeBytesOutliveTheirRow(t *testing.T) {
+	c, _ := twoSessions(t, "")
+	var kept [8][]byte
+	for _, typ := range []string{"bytea", "text"} {
+		for i := range kept {
+			var after string
+			require.NoError(t, c.QueryRow(t.Context(), "select repeat($1, 100000)::"+typ+", 'x'", fmt.Sprint(i)).Scan(&kept[i], &after))
+			require.Equal(t, "x", after)
+		}
+		for i, value := range kept {
+			require.True(t, string(value) == strings.Repeat(fmt.Sprint(i), 100000), "%s %d", typ, i)
+		}
+	}
 }

@@ -88,6 +88,11 @@ func registerJob(j job) {
 				return j.open(e, d, want)
 			})})
 		}
+		if j.together == asBatch {
+			w.Contenders = append(w.Contenders, Contender{Name: "pqwire, stale_guard=off", Open: with(j.setting+" stale_guard=off", func(e *Env) (Round, error) {
+				return j.open(e, own, want)
+			})})
+		}
 		w.Contenders = append(w.Contenders, Contender{Name: rawSocket, Open: with(j.setting, j.openRaw)})
 		register(w)
 	}

@@ -131,16 +131,16 @@ func TestValuesFollowTheDeclaredTypes(t *testing.T) {
 		exec(t, c, `CREATE DOMAIN blob AS bytea CHECK (VALUE <> ''); CREATE DOMAIN photo AS blob;
 			CREATE FUNCTION "odd ""name"(a photo, b interval, c photo) RETURNS photo LANGUAGE sql AS 'SELECT (a || b::text::bytea || c)::photo';
 			CREATE FUNCTION total(VARIADIC n int[]) RETURNS bigint LANGUAGE sql AS 'SELECT sum(x) FROM unnest(n) x';
-			CREATE FUNCTION third() RETURNS float8[] LANGUAGE sql AS 'SELECT ARRAY[1/3::float8]';
+			CREATE FUNCTION third() RETURNS point LANGUAGE sql AS 'SELECT point(1/3::float8, 0)';
 			CREATE FUNCTION pair(OUT a int, OUT b text) LANGUAGE sql AS $$SELECT 1, 'x'$$;
 			SET extra_float_digits = -5`)
 		odd := own(t, c, `@."odd ""name"(@.photo, interval, @.photo)`)
 		require.Equal(t, "\x00\\00:00:01\xff", string(get[[]byte](t, c, odd, "\x00\\", time.Second, []byte{0xff})))
 		requireCode(t, fastpath.Do(background, c, odd, nil, "", time.Second, "a"), "23514")
 		require.Equal(t, 6, get[int](t, c, own(t, c, "@.total(int[])"), []int{1, 2, 3}))
-		require.Equal(t, []float64{0.3333333333}, get[[]float64](t, c, own(t, c, "@.third()")))
+		require.Equal(t, "(0.3333333333,0)", get[string](t, c, own(t, c, "@.third()")))
 		require.NoError(t, fastpath.Do(background, c, fastpath.BySignature("set_config(text, text, bool)"), nil, "extra_float_digits", 1, false))
-		require.Equal(t, []float64{1.0 / 3}, get[[]float64](t, c, own(t, c, "@.third()")))
+		require.Equal(t, "(0.3333333333333333,0)", get[string](t, c, own(t, c, "@.third()")))
 		require.Equal(t, "(1,x)", get[string](t, c, own(t, c, "@.pair()")))
 		require.Equal(t, 617, get[int](t, c, divide, []byte("1234"), 2))
 		require.NoError(t, fastpath.Do(background, c, fastpath.BySignature("pg_sleep(float8)"), nil, 0))

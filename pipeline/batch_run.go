@@ -18,14 +18,12 @@ var errTxInBatch = errors.New("a batch is atomic, so it cannot hold a transactio
 // A batchRun is one run of a batch, as one sync group. Every result is set aside.
 type batchRun struct {
 	*pipe
-	steps     []step
-	dependent bool      // a statement may mean something else once the earlier ones have run
-	tx        *query.Tx // opened for the batch, if it needs one
+	steps []step
+	tx    *query.Tx // opened for the batch, if it needs one
 
 	results  int   // set aside so far
 	failure  error // of the first of them that failed
 	failedAt int
-	stale    bool // the first statement could not start, for what was remembered
 }
 
 // A step is an item that is ready to be sent.
@@ -63,12 +61,9 @@ func runBatch(ctx context.Context, c *query.Conn, items []item, wantRows bool, r
 	return b.buffer.Err()
 }
 
-func (b *batchRun) note(r query.Result) {
-	if r.Err != nil && b.failure == nil {
-		b.failure, b.failedAt, b.stale = r.Err, b.results, r.Stale && b.results == 0
-		if st := b.queue.FailedCheck(); st != nil {
-			b.failedAt = slices.IndexFunc(b.steps, func(s step) bool { return s.statement == st })
-		}
+func (b *batchRun) note(err error) {
+	if err != nil && b.failure == nil {
+		b.failure, b.failedAt = err, b.results
 	}
 	b.results++
 }
@@ -90,44 +85,17 @@ func (b *batchRun) send(x *session.Exchange, items []item) (err error) {
 	if err := b.admit(items); err != nil || len(items) == 0 {
 		return err
 	}
-	if err := b.attempt(true); err != nil {
-		return err
-	}
-	if b.setAsideDownTo(0); !b.stale || b.err != nil || b.tx != nil {
-		return nil
-	}
-	// Nothing has run, so the batch can go again with its statements parsed afresh.
-	if again, err := b.queue.StartOver(); !again {
-		return err
-	}
-	b.buffer.Free()
-	b.results, b.failure = 0, nil
-	b.adopt(x)
-	return b.attempt(false)
-}
-
-// attempt writes the batch once. useNames says that it may bind named statements.
-func (b *batchRun) attempt(useNames bool) error {
 	needsTx, err := b.lookUpTypes()
 	if err == nil {
 		err = b.learnRoute()
 	}
-	switch {
-	case err != nil:
-		return err
-	case needsTx && !b.beganInTx:
-		b.tx, err = b.c.BeginOn(b.x, "BEGIN", true)
-	case useNames && !needsTx && !b.dependent:
-		rest := b.steps
-		err = b.queue.Verify(func() (st *stmt.Statement, args []any) {
-			if len(rest) > 0 {
-				st, args, rest = rest[0].statement, rest[0].args, rest[1:]
-			}
-			return st, args
-		})
-	}
 	if err != nil {
-		return session.NotRun(err)
+		return err
+	}
+	if needsTx && !b.beganInTx {
+		if b.tx, err = b.c.BeginOn(b.x, "BEGIN", true); err != nil {
+			return session.NotRun(err)
+		}
 	}
 	for i := 0; i < len(b.steps) && b.err == nil; i++ {
 		b.addHeld(query.KindQuery, func() error { return b.queue.Run(b.steps[i].statement, b.steps[i].args) })
@@ -171,8 +139,8 @@ func (b *batchRun) admit(items []item) error {
 
 // learnRoute asks whether statements may be named, if the batch would gain from that.
 func (b *batchRun) learnRoute() error {
-	if err := b.c.LearnFor(b.x, b.steps[0].statement, b.steps[0].args); err != nil {
-		return err
+	if b.c.Options().DisableStaleGuard {
+		return b.c.LearnFor(b.x, b.steps[0].statement, b.steps[0].args)
 	}
 	if b.c.Options().StatementMode == stmt.Auto && !b.c.Direct() && b.takesTurns() {
 		return b.c.LearnRoute(b.x)
@@ -186,12 +154,12 @@ func (b *batchRun) learnRoute() error {
 // may commit what came before it, a command such as VACUUM commits by itself, and a
 // question about a type would commit with its Sync.
 func (b *batchRun) lookUpTypes() (needsTx bool, _ error) {
-	b.dependent = false
+	dependent := false // a statement may mean something else once the earlier ones have run
 	for i, step := range b.steps {
 		st, args := step.statement, step.args
 		switch {
 		case !b.queue.NeedsLookup(st, args):
-		case b.dependent, b.beganInTx && len(args) == st.Info.Params:
+		case dependent, b.beganInTx && len(args) == st.Info.Params:
 			needsTx = true
 		default:
 			err := b.queue.LookUp(st, args)
@@ -199,13 +167,13 @@ func (b *batchRun) lookUpTypes() (needsTx bool, _ error) {
 				return false, &BatchError{Index: i, Err: session.NotRun(err)}
 			} else if err != nil {
 				// It may only lack what an earlier statement makes, so it is asked again in its place.
-				needsTx, b.dependent = true, true
+				needsTx, dependent = true, true
 				b.adopt(b.x)
 			}
 		}
 		plannable := st.Info.Kind == sqltext.Plannable
 		needsTx = needsTx || !plannable
-		b.dependent = b.dependent || !plannable || st.Changes(args)&^sqltext.ChangesSetting != 0
+		dependent = dependent || !plannable || st.Changes(args)&^sqltext.ChangesSetting != 0
 	}
 	return needsTx, nil
 }

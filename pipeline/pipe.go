@@ -34,9 +34,9 @@ type pipe struct {
 	result Result
 	buffer *query.ResultBuffer
 	// wantRows, if not nil, says whether rows are worth setting aside, and
-	// onSetAside learns how each result ended that is.
+	// onSetAside is told how each result that was set aside ended.
 	wantRows   func() bool
-	onSetAside func(query.Result)
+	onSetAside func(error)
 
 	yield func() error // makeWay, bound once
 
@@ -64,7 +64,7 @@ func (p *pipe) attach() error {
 	p.adopt(x)
 	if p.duplex == nil {
 		p.yield = p.makeWay
-		x.OnReclaim(p.salvage)
+		x.OnReclaim(p.keepResults)
 	}
 	return nil
 }
@@ -87,7 +87,7 @@ func (p *pipe) resume() {
 	if p.x.Released() {
 		p.detach(nil)
 	} else if cause := p.x.Err(); cause != nil {
-		p.salvage()
+		p.keepResults()
 		p.detach(cause)
 	}
 }
@@ -105,7 +105,7 @@ func (p *pipe) suspend() {
 		_ = p.stop(err)
 	}
 	if p.err != nil {
-		p.salvage()
+		p.keepResults()
 		p.detach(p.err)
 		return
 	}
@@ -126,8 +126,8 @@ func (p *pipe) makeWay() error {
 	return nil
 }
 
-// salvage keeps the results of what was written, when nothing more will be.
-func (p *pipe) salvage() {
+// keepResults keeps the results of what was written, when nothing more will be.
+func (p *pipe) keepResults() {
 	p.x.AbandonGroup(false)
 	p.setAsideDownTo(0)
 }

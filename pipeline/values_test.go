@@ -116,10 +116,7 @@ func TestAWrongRememberedTypeIsForgotten(t *testing.T) {
 	_, err := b.Exec(t.Context(), c)
 	require.NoError(t, err)
 	run(t, open(t, dsn), "DROP TABLE t; CREATE TABLE t (v int8)")
-	var later pipeline.Batch // only a batch's first statement can be sent again
-	later.Add("SELECT 1")
-	later.Add(insert, time.Second)
-	_, err = later.Exec(t.Context(), c)
+	_, err = b.Exec(t.Context(), c)
 	requireState(t, err, "42804")
 	_, err = b.Exec(t.Context(), c)
 	require.NoError(t, err)
@@ -215,4 +212,22 @@ func TestAValuerIsCalledOnce(t *testing.T) {
 	var got []byte
 	require.NoError(t, scanNext(t, p, &got))
 	require.Equal(t, []byte{0, 255}, got)
+}
+
+func TestABatchKeepsItsStatementsOnlyWithoutTheGuard(t *testing.T) {
+	for setting, want := range map[string]int{"on": 2, "off": 0} {
+		c, proxy := openWatched(t, pgtest.DSN(t)+" stale_guard="+setting)
+		var b pipeline.Batch
+		b.Add("SELECT $1::int", 1)
+		b.Add("SELECT $1::text", "a")
+		send := func() {
+			_, err := b.Exec(t.Context(), c)
+			require.NoError(t, err)
+		}
+		for range 4 {
+			send()
+		}
+		parses, roundTrips := watch(proxy, send)
+		require.Equal(t, [2]int{want, 1}, [2]int{parses, roundTrips}, setting)
+	}
 }

@@ -104,7 +104,7 @@ func (p *pipe) setAsideOne() {
 		p.buffer.Add(&r, p.wantRows)
 	}
 	if p.queue.Finish(&r); p.onSetAside != nil {
-		p.onSetAside(r)
+		p.onSetAside(r.Err)
 	}
 }
 

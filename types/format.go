@@ -31,7 +31,7 @@ func (s *Settings) prefersBinary(oid OID) bool {
 // binary has to be that very text. For bytea it cannot be: its style is not reported.
 func (s *Settings) prefersBinaryParts(oid OID) bool {
 	switch oid {
-	case BoolOID, Int2OID, Int4OID, Int8OID, Float4OID, TimeOID, UUIDOID:
+	case BoolOID, Int2OID, Int4OID, Int8OID, Float4OID, Float8OID, TimeOID, UUIDOID:
 		return true
 	case TextOID, VarcharOID, BPCharOID:
 		return !s.isUnsettled() && s.utf8

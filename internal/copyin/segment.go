@@ -70,6 +70,9 @@ func (w *Writer) makeWay() error {
 		}
 		w.join(true)
 	}
+	if err := w.noteColumns(); err != nil {
+		return err
+	}
 	if err := w.endSegment(false); err != nil {
 		return err
 	}
@@ -89,7 +92,7 @@ func (w *Writer) makeWay() error {
 func (w *Writer) stage() error {
 	x := w.x
 	if !w.started {
-		if w.resumed && !w.undescribed {
+		if w.resumed {
 			if err := w.askColumns(); err != nil {
 				return err
 			}

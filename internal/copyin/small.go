@@ -7,7 +7,6 @@ import (
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/protocol"
-	"github.com/pqwire/pqwire/types"
 )
 
 // A small load spends most of its time on the round trips around its COPY. So a load
@@ -46,23 +45,13 @@ func (w *Writer) remember(needsTypes bool) {
 	case !w.undescribed:
 		last.columns = slices.Clone(w.columns)
 		for i := range last.columns {
-			last.columns[i].TypeOID = lasting(last.columns[i].TypeOID)
+			last.columns[i].TypeOID = 0 // another session may alter it
 		}
 	}
 	if known.loads == nil || len(known.loads) >= maxRememberedTables {
 		known.loads = map[string]lastLoad{}
 	}
 	known.loads[w.sql] = last
-}
-
-// lasting returns a type if a value that was written for it loses nothing, should
-// another session have altered the column. Otherwise it returns 0, for unknown.
-func lasting(oid types.OID) types.OID {
-	switch oid {
-	case types.UUIDOID, types.JSONOID, types.JSONBOID, types.UUIDArrayOID, types.TextArrayOID, types.VarcharArrayOID:
-		return oid
-	}
-	return 0
 }
 
 // encodeUndescribed fills w.row and reports true, or else describes the table. It
@@ -99,11 +88,30 @@ type failedValuer struct{ err error }
 
 func (v failedValuer) Value() (driver.Value, error) { return nil, v.err }
 
+// noteColumns learns what the table of an undescribed load is like before other
+// statements run, so that later segments can tell whether those have changed it.
+func (w *Writer) noteColumns() error {
+	if !w.undescribed || w.described != nil {
+		return nil
+	}
+	if err := w.askColumns(); err != nil {
+		return err
+	}
+	if err := w.x.FlushInternal(); err != nil {
+		return err
+	}
+	return w.receiveColumns()
+}
+
 // describeLate makes an undescribed load an ordinary one.
 func (w *Writer) describeLate() error {
 	w.undescribed, w.resumed = false, false
+	earlier := w.described
 	if err := w.learnTable(); err != nil {
 		return err
+	}
+	if earlier != nil && !slices.Equal(earlier, w.described) {
+		return errTableChanged
 	}
 	binary := w.binary
 	if w.binary = false; !binary { // the rows so far are text

@@ -59,6 +59,7 @@ func (w *Writer) describe(begin bool) error {
 	}
 	if err == nil {
 		err = w.receiveColumns()
+		w.columns = slices.Clone(w.described)
 	}
 	if err != nil || !asks {
 		w.unsure = w.statement.Columns == ""
@@ -93,7 +94,7 @@ func (w *Writer) receiveColumns() error {
 			if err := m.Decode(body); err != nil {
 				return w.x.Malformed(err)
 			}
-			w.described, w.columns = m.Columns, slices.Clone(m.Columns)
+			w.described = m.Columns
 		}
 	}
 }

@@ -47,12 +47,12 @@ type Conn struct {
 // A connection is a session and what is remembered about it.
 type connection struct {
 	// Fixed.
-	session *session.Session
-	state   *state.State
-	options Options
-	origin  Origin
-	wary    bool // the server may run on after an error, so nothing unnamed is left for it to find
-	simple  bool // a statement without arguments goes by simple Query
+	session          *session.Session
+	state            *state.State
+	options          Options
+	origin           Origin
+	runsOnAfterError bool // the server may run on after an error, so nothing unnamed is left for it to find
+	simple           bool // a statement without arguments goes by simple Query
 
 	tx         atomic.Pointer[Tx] // the open transaction, if Begin opened it
 	savepoints atomic.Uint64
@@ -82,7 +82,7 @@ func New(e session.Established, options Options, origin Origin) *Conn {
 	c.session = session.New(e, options.Session, c.state)
 	// H2, which calls itself 8.2, does not skip to the Sync after an error.
 	major, _, _ := strings.Cut(e.Parameters["server_version"], ".")
-	c.wary = len(major) == 1
+	c.runsOnAfterError = len(major) == 1
 	c.cache = stmt.NewCache(c.state, options.StatementMode, options.StatementCacheSize)
 	c.target.answeredAt.Store(monotonic())
 	return c

@@ -29,7 +29,7 @@ type request struct {
 	// Which replies to expect.
 	simple, describes, binds, executes bool
 
-	remembers  bool // it relies on what the server said earlier, so it may be stale
+	mayBeStale bool // it relies on what the server said earlier
 	failsGroup bool // a failing statement was sent in its place
 
 	st      *stmt.Statement
@@ -70,13 +70,12 @@ type Queue struct {
 	staged           []request // appended but not written
 	queued, written  int64     // the weight of all requests so far, and of those written
 	lastSync, synced int64     // the value of queued at the last Sync, and at the last that is written
-	doubted          int64     // and at the last request that may change what statements mean
+	redefinedAt      int64     // the value of queued at the last request that may change what statements mean
 	closing          int       // how many of the cache's statements to close are appended
-	begin            *Tx       // whose held BEGIN is appended or unanswered
+	unansweredBegin  *Tx       // whose held BEGIN is appended or unanswered
 	began            *Tx       // whose BEGIN went with this queue
-	verification     verification
-	ran              bool // some run has been appended
-	usesNames        bool // the group's statements were verified, so they can have lasting names
+	guardReplies     int       // how many replies to a verification come before the first result
+	inGuard          bool      // the verification failed, so its savepoint is still there
 	group            openGroup
 	wrote            bool
 	noLookups        bool
@@ -119,8 +118,7 @@ func (q *Queue) Open(c *Conn, x *session.Exchange, owner Owner, wake func()) {
 	clear(q.owed)
 	*q = Queue{
 		c: c, x: x, owner: owner, wake: wake, redefined: c.state.TxEndRedefines(),
-		verification: verification{checks: q.verification.checks[:0]},
-		staged:       q.staged[:0], passed: q.passed[:0], owed: q.owed[:0],
+		staged: q.staged[:0], passed: q.passed[:0], owed: q.owed[:0],
 	}
 	c.cache.EndGroup()
 }

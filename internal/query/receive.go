@@ -33,7 +33,7 @@ func (q *Queue) Next(r *Result) bool {
 	}
 	err := q.receiveBegin()
 	if err == nil {
-		r.Stale, err = q.receiveChecks()
+		r.Stale, err = q.receiveGuard(req.st)
 	}
 	switch {
 	case err != nil && (req.kind != KindSync || q.c.session.Err() != nil):
@@ -71,16 +71,14 @@ func (q *Queue) Finish(r *Result) {
 
 // receiveBegin reads the replies to a held BEGIN, if one went in front.
 func (q *Queue) receiveBegin() error {
-	tx := q.begin
+	tx := q.unansweredBegin
 	if tx == nil {
 		return nil
 	}
-	q.begin = nil
+	q.unansweredBegin = nil
 	err := q.skipReplies(repliesToCommand)
 	if err == nil {
 		q.x.MarkRetrySafe()
-	} else {
-		q.verification = verification{}
 	}
 	return tx.began(err)
 }
@@ -128,7 +126,7 @@ func (q *Queue) receiveHead(req *request, r *Result) {
 			}
 		}
 		if err != nil {
-			if r.Stale = req.remembers && !bound && typ == protocol.TypeErrorResponse && mayMeanStale(err); r.Stale {
+			if r.Stale = req.mayBeStale && !bound && typ == protocol.TypeErrorResponse && mayMeanStale(err); r.Stale {
 				st.MarkStale()
 			}
 			r.Columns = nil
@@ -158,7 +156,7 @@ func (q *Queue) receiveHead(req *request, r *Result) {
 // returns the settings to read its rows under.
 func (c *Conn) Starting(changes sqltext.Change, commands []sqltext.TxCommand) *types.Settings {
 	if changes&sqltext.ChangesSetting != 0 {
-		c.target.doubted.Store(true)
+		c.target.stale.Store(true)
 	}
 	return c.state.Starting(changes, commands)
 }

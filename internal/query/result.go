@@ -180,7 +180,7 @@ func (c *Conn) Annotate(err error, sql string) error {
 	if e := session.ServerError(err); e != nil && e.SQL == "" && c.session.Err() == nil && !session.SafeToRetry(err) {
 		e.SQL = sql
 		if e.Code == codeReadOnly {
-			c.target.doubted.Store(true)
+			c.target.stale.Store(true)
 		}
 	}
 	return err

@@ -145,7 +145,7 @@ func (c *Conn) runExtended(x *session.Exchange, r *Result, st *stmt.Statement, a
 		if q.Finish(r); r.Err != nil {
 			return stale
 		}
-		if again, err := q.StartOver(); !again {
+		if again, err := q.startOver(); !again {
 			return cmp.Or(err, stale)
 		}
 	}

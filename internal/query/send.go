@@ -82,7 +82,7 @@ func (q *Queue) run(st *stmt.Statement, args []any, portal string) error {
 		return err
 	}
 	if plan.Verifies {
-		if err := cmp.Or(q.appendCheck(st, plan.Parse, nil), q.endChecks()); err != nil {
+		if err := q.appendGuard(&plan); err != nil {
 			return err
 		}
 	}
@@ -98,7 +98,8 @@ func (q *Queue) run(st *stmt.Statement, args []any, portal string) error {
 	if plan.Formats != nil {
 		m.ResultFormats = plan.Formats.Formats
 	}
-	if q.c.wary { // or a failed Parse or Bind would have an earlier statement run again
+	// On such a server, the Execute behind a failed Parse or Bind would run an earlier statement again.
+	if q.c.runsOnAfterError {
 		q.x.Append(&protocol.Close{Kind: protocol.KindPortal})
 		if m.Parse && m.Statement == "" {
 			q.x.Append(&protocol.Close{Kind: protocol.KindStatement})
@@ -110,12 +111,11 @@ func (q *Queue) run(st *stmt.Statement, args []any, portal string) error {
 	}
 	q.stage(request{
 		st: st, parse: plan.Parse, formats: plan.Formats, changes: plan.Changes,
-		describes: plan.Parses, binds: true, executes: m.Execute, remembers: plan.Remembers,
+		describes: plan.Parses, binds: true, executes: m.Execute, mayBeStale: plan.MayBeStale,
 	})
 	if q.awaited = nil; !plan.Parses && len(args) > 0 {
 		q.awaited = plan.Parse
 	}
-	q.ran = true
 	q.noteEffects(&st.Info, plan.Changes)
 	return nil
 }
@@ -128,7 +128,7 @@ func (q *Queue) noteEffects(info *sqltext.Info, changes sqltext.Change) {
 		g.controlsTx, q.controlledTx = true, true
 	}
 	if info.Redefines || changes&sqltext.ChangesMeaning != 0 || q.redefined && len(info.TxCommands) > 0 {
-		g.redefines, q.redefined, q.doubted = true, true, q.queued
+		g.redefines, q.redefined, q.redefinedAt = true, true, q.queued
 	}
 	q.encodingChanged = q.encodingChanged || changes&sqltext.ChangesEncoding != 0
 }
@@ -138,11 +138,10 @@ func (q *Queue) place(once bool) stmt.Place {
 	c, answered := q.c, q.answered.Load()
 	at := stmt.Place{
 		Settings: c.state.Settings(), Direct: c.Direct(),
-		// The statements of a shared write have a sync group each.
-		StartsOver: q.noLookups || q.canStartOver(),
+		StartsOver: q.canStartOver(),
 		CanGuard:   c.guard == guardWorks && c.Status() == session.StatusInTx, Unguarded: c.options.DisableStaleGuard,
-		Pipelined: q.owner != nil, UsesNames: q.usesNames || c.options.DisableStaleGuard,
-		Once: once, Busy: answered < q.queued, Doubt: answered < q.doubted,
+		Pipelined: q.owner != nil,
+		Once:      once, Busy: answered < q.queued, Redefining: answered < q.redefinedAt,
 	}
 	// A change is reported only at the end of its group. Until then the server judges the bytes.
 	if q.encodingChanged = q.encodingChanged && (at.Busy || q.group.works); q.encodingChanged {
@@ -162,8 +161,8 @@ func (q *Queue) startGroup() error {
 	}
 	// BEGIN needs no Sync of its own. Should it fail, the server skips the statement
 	// behind it, which therefore cannot run outside the transaction.
-	if tx := q.c.heldBegin(); tx != nil && q.begin == nil {
-		q.begin, q.began = tx, tx
+	if tx := q.c.heldBegin(); tx != nil && q.unansweredBegin == nil {
+		q.unansweredBegin, q.began = tx, tx
 		return appendCommand(q.x, tx.beginSQL)
 	}
 	return nil
@@ -260,7 +259,7 @@ func (q *Queue) Sync() {
 	q.x.Append(&protocol.Sync{})
 	q.stage(request{kind: KindSync})
 	if q.lastSync = q.queued; q.group.redefines { // the group may be rolled back
-		q.doubted = q.queued
+		q.redefinedAt = q.queued
 	}
 	q.group = openGroup{}
 	q.c.cache.EndGroup()

@@ -24,7 +24,7 @@ func monotonic() int64 { return int64(time.Since(processStart)) }
 // A targetCheck says how far the session is known to meet its target_session_attrs.
 type targetCheck struct {
 	answeredAt atomic.Int64
-	doubted    atomic.Bool // something has happened since that may have changed the answer
+	stale      atomic.Bool // something has happened since that may have changed the answer
 }
 
 // A target is a value of target_session_attrs that rules some sessions out.
@@ -109,7 +109,7 @@ func (c *Conn) Reusable() bool {
 // TargetIsFresh reports that Revalidate would ask the server nothing.
 func (c *Conn) TargetIsFresh() bool {
 	_, ok := c.ownTarget()
-	return !ok || !c.target.doubted.Load() && monotonic()-c.target.answeredAt.Load() < int64(targetInterval)
+	return !ok || !c.target.stale.Load() && monotonic()-c.target.answeredAt.Load() < int64(targetInterval)
 }
 
 // Revalidate is Reusable for a connection that is being taken from a pool. It
@@ -121,7 +121,7 @@ func (c *Conn) Revalidate(ctx context.Context) bool {
 	t, _ := c.ownTarget()
 	meets, err := t.ask(ctx, c)
 	if err == nil {
-		c.target.doubted.Store(false)
+		c.target.stale.Store(false)
 		c.target.answeredAt.Store(monotonic())
 	}
 	return (meets || err != nil) && c.Reusable()

@@ -25,6 +25,9 @@ type Arguments struct {
 	Formats   []types.Format // empty if all are text
 	ParamOIDs []types.OID    // types that Parse must state, as the values were written for them
 
+	// ServerParses is true if only the server can tell whether some value suits its parameter.
+	ServerParses bool
+
 	arena    []byte
 	borrowed int  // bytes of Values that are not in the arena
 	typed    bool // some encoding relied on a parameter's type
@@ -36,7 +39,7 @@ func (a *Arguments) Reset() {
 		a.arena = make([]byte, 0, 256)
 	}
 	clear(a.Values)
-	a.borrowed = 0
+	a.borrowed, a.ServerParses = 0, false
 	a.arena, a.Values, a.Formats, a.ParamOIDs, a.typed = a.arena[:0], a.Values[:0], a.Formats[:0], a.ParamOIDs[:0], false
 }
 
@@ -56,9 +59,16 @@ func (c *Cache) encode(st *Statement, args []any, settings *types.Settings, know
 	for i := 0; i < len(args) && err == nil && need == (Need{}); i++ {
 		if need, err = c.encodeArgument(st, args, i, settings, known); err != nil {
 			err = fmt.Errorf("argument $%d: %w", i+1, err)
+		} else if known.confirmed && need == (Need{}) && known.has() && i < len(known.known.Params) {
+			c.args.ServerParses = c.args.ServerParses || c.args.serverParses(i, known.known.Params[i])
 		}
 	}
 	return need, err
+}
+
+func (a *Arguments) serverParses(i int, oid types.OID) bool {
+	isText := len(a.Formats) == 0 || a.Formats[i] == types.Text
+	return a.Values[i] != nil && (oid >= firstUserOID || isText && oid != types.TextOID && oid != types.VarcharOID)
 }
 
 // encodeArgument adds args[i] to c.args. The server stores the same value whatever

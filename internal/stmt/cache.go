@@ -119,6 +119,7 @@ func (c *Cache) evict(e *list.Element) {
 	st := c.order.Remove(e).(*Statement)
 	delete(c.bySQL, st.SQL)
 	c.bytes -= len(st.SQL)
+	st.evicted = true
 	c.Release(st)
 }
 

@@ -24,13 +24,13 @@ type Place struct {
 	// Unguarded is true if the user would rather have a stale statement fail.
 	Unguarded bool
 	// Pipelined is true if later statements follow without waiting. Then only what the
-	// caller prepared has a lasting name, unless UsesNames is true too.
-	Pipelined, UsesNames bool
+	// caller prepared has a lasting name, unless Unguarded is true too.
+	Pipelined bool
 	// Once is true if the statement is to be parsed for this run alone.
 	Once bool
-	// Busy is true if earlier requests are unanswered, and Doubt if one of them may
+	// Busy is true if earlier requests are unanswered, and Redefining if one of them may
 	// change what statements mean.
-	Busy, Doubt bool
+	Busy, Redefining bool
 
 	// WantsRoute and WantsGuard are set by the Cache, if a statement would have been
 	// sent faster had Direct or CanGuard been true.
@@ -58,9 +58,9 @@ type Plan struct {
 	Formats *ResultFormats // nil for text
 	Changes sqltext.Change
 
-	// Remembers is true if the run relies on what the server said in an earlier sync
+	// MayBeStale is true if the run relies on what the server said in an earlier sync
 	// group, and so may fail for being stale.
-	Remembers bool
+	MayBeStale bool
 	// Verifies is true if Parse has to be verified under a savepoint first.
 	Verifies bool
 }
@@ -70,7 +70,7 @@ type Plan struct {
 func (c *Cache) WantsName(st *Statement, changes sqltext.Change) bool {
 	// For anything else, such as FETCH, the server does not check that the columns
 	// are still those that it described.
-	if st.named != nil || st.Info.Kind != sqltext.Plannable {
+	if st.named != nil || st.evicted || st.Info.Kind != sqltext.Plannable {
 		return false
 	}
 	return st.explicit || c.mode != OneShot && st.ranIn != 0 && st.ranIn != c.group &&
@@ -125,7 +125,7 @@ func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 	if p := plan.Parse; p != nil && !confirmed && !p.states(c.args.ParamOIDs) {
 		plan.Parse = nil
 	}
-	plan.Remembers = c.args.typed && !fresh || asksBinary || plan.Parse != nil && !c.inGroup(st, plan.Parse)
+	plan.MayBeStale = c.args.typed && !fresh || asksBinary || plan.Parse != nil && !c.inGroup(st, plan.Parse)
 	if plan.Parse == nil {
 		if err := at.Settings.CheckText(st.SQL); err != nil {
 			return Plan{}, err
@@ -139,7 +139,7 @@ func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 	} else {
 		plan.Formats = c.formatsOf(plan.Parse, at.Settings)
 	}
-	if c.last = st; st.ranIn == 0 && (!at.Pipelined || at.UsesNames) {
+	if c.last = st; st.ranIn == 0 && (!at.Pipelined || at.Unguarded) {
 		st.ranIn = c.group
 	}
 	if st.Info.Kind != sqltext.Plannable || plan.Changes != 0 {
@@ -166,7 +166,7 @@ func (c *Cache) Needs(st *Statement, args []any, at *Place) (Need, error) {
 // planParse chooses the name for a statement that has to be parsed.
 func (c *Cache) planParse(plan *Plan, st *Statement, at *Place) {
 	plan.Parses = true
-	lasting := !at.Once && (!at.Pipelined || at.UsesNames) && c.WantsName(st, plan.Changes)
+	lasting := !at.Once && (!at.Pipelined || at.Unguarded) && c.WantsName(st, plan.Changes)
 	wantsName := lasting
 	if at.Pipelined && !lasting {
 		// A text that takes turns with others gets a name, unless it returns rows: a
@@ -178,7 +178,7 @@ func (c *Cache) planParse(plan *Plan, st *Statement, at *Place) {
 	}
 	names := wantsName && c.mayName(at)
 	at.WantsRoute = at.WantsRoute || wantsName && !names
-	at.WantsGuard = at.WantsGuard || lasting && !at.StartsOver
+	at.WantsGuard = at.WantsGuard || lasting && !at.StartsOver && !at.Unguarded
 	if !names && !at.Pipelined {
 		c.unnamed = nil
 		return

@@ -12,7 +12,7 @@ func (c *Cache) remembered(st *Statement, at *Place) *Description {
 			c.Release(st)
 		}
 	}
-	if at.Doubt {
+	if at.Redefining {
 		return nil
 	}
 	return known
@@ -31,7 +31,7 @@ func (c *Cache) reusable(st *Statement, args []any, at *Place) (p *Parse, verify
 		return nil, false
 	case c.inGroup(st, st.inGroup):
 		return st.inGroup, false
-	case p == nil || at.Doubt:
+	case p == nil || at.Redefining:
 		return nil, false
 	case p.Description() == nil: // its Parse is further ahead in the same pipeline or write
 		if !at.Pipelined || !st.explicit || c.AwaitsDescription(st, args) {
@@ -41,7 +41,7 @@ func (c *Cache) reusable(st *Statement, args []any, at *Place) (p *Parse, verify
 		return nil, false
 	case at.Unguarded:
 	case at.Pipelined:
-		if !st.explicit && st.verifiedIn != c.group {
+		if !st.explicit {
 			return nil, false
 		}
 	case at.StartsOver || p.Description().Columns == nil || c.locked(st):
@@ -63,33 +63,4 @@ func (c *Cache) mayNarrow(st *Statement, args []any) bool {
 // session, which is a risk taken only for what the caller prepared.
 func (c *Cache) locked(st *Statement) bool {
 	return st.confirmedAt.Load() == c.state.Utilities()+1 && (st.explicit || c.last == st)
-}
-
-// Verify lets a pipelined group use st's lasting name, if it has one that suits args.
-// It returns the Parse if that has to be checked in front of the group, and the
-// arguments if the check has to be a Bind. first says that nothing runs before st, so
-// that it is its own check.
-func (c *Cache) Verify(st *Statement, args []any, at *Place, first bool) (*Parse, *Arguments) {
-	if st.verifiedIn == c.group || at.Unguarded {
-		return nil, nil
-	}
-	known := c.remembered(st, at)
-	if st.named == nil || known == nil || c.mayNarrow(st, args) {
-		return nil, nil
-	}
-	if !at.StartsOver && !at.CanGuard {
-		at.WantsGuard = true
-		return nil, nil
-	}
-	var encoded *Arguments
-	if known.Columns == nil && !first {
-		if need, err := c.encode(st, args, at.Settings, paramTypes{known: known, confirmed: true}); err != nil || need != (Need{}) {
-			return nil, nil
-		}
-		encoded = &c.args
-	}
-	if st.verifiedIn = c.group; first {
-		return nil, nil
-	}
-	return st.named, encoded
 }

@@ -22,12 +22,12 @@ type Statement struct {
 	named      *Parse // outlives its sync group
 	inGroup    *Parse // the latest one that does not
 	lookedUpIn uint64 // the Cache.group for which its types were last asked for
-	verifiedIn uint64 // and in which its name was last verified
+	evicted    bool   // from the cache, so nothing would close a name that it got now
 
 	// These are written by the goroutine that receives.
 	remembered  atomic.Pointer[Description]
 	confirmedAt atomic.Uint64 // 1 + State.Utilities when the server last bound or described it
-	large       atomic.Bool   // its last result was
+	large       atomic.Bool   // its last result had at least largeResult bytes
 }
 
 // A Description is what the server said about a statement. It never changes.

@@ -4,13 +4,17 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/types"
 )
 
-// maxCopiedRow is the size above which a row keeps the read buffer instead.
-const maxCopiedRow = 16 << 20
+const (
+	maxCopiedRow = 16 << 20 // above it a row keeps the read buffer instead
+	minGivenAway = 32 << 10
+)
 
 var errScannedTwice = errors.New("the row has been scanned already")
 
@@ -84,6 +88,9 @@ func (r *Row) Scan(dest []any) error {
 	}
 	held := r.held
 	r.held, r.err = nil, errScannedTwice
+	if i := held.largeBytes(dest); i >= 0 {
+		return held.giveAway(dest, i)
+	}
 	err := held.record.Scan(dest)
 	for _, d := range dest {
 		if _, borrows := d.(*sql.RawBytes); borrows {
@@ -94,4 +101,37 @@ func (r *Row) Scan(dest []any) error {
 	held.record = Record{Values: held.record.Values}
 	heldRows.Put(held)
 	return err
+}
+
+// largeBytes returns the index of a *[]byte whose value fills most of the row's memory, or -1.
+func (h *heldRow) largeBytes(dest []any) int {
+	if len(h.body) < minGivenAway || len(dest) != len(h.record.Values) {
+		return -1
+	}
+	for i, value := range h.record.Values {
+		switch h.record.Columns[i].TypeOID {
+		case types.ByteaOID, types.TextOID, types.JSONOID, types.JSONBOID:
+			if d, ok := dest[i].(*[]byte); ok && d != nil && len(value) > cap(h.body)/2 {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+// giveAway scans the row, and lets dest[large] have the row's memory in place of a copy.
+func (h *heldRow) giveAway(dest []any, large int) error {
+	for i, d := range dest {
+		var raw sql.RawBytes
+		if i == large {
+			d = &raw
+		}
+		if err := h.record.ScanColumn(i, d); err != nil {
+			return err
+		}
+		if i == large {
+			*dest[i].(*[]byte) = slices.Clip(raw) //nolint:forcetypeassert // largeBytes has looked
+		}
+	}
+	return nil
 }

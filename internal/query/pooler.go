@@ -42,7 +42,7 @@ func (c *Conn) LearnRoute(x *session.Exchange) error {
 // noteWants records what a plan had to do without.
 func (c *Conn) noteWants(at *stmt.Place) {
 	c.routeWanted = c.routeWanted || at.WantsRoute
-	if at.WantsGuard && c.guard == guardUntried && !c.options.DisableStaleGuard {
+	if at.WantsGuard && c.guard == guardUntried {
 		c.guard = guardWanted
 	}
 }
