@@ -60,6 +60,9 @@ func TestACancelOrCutAtEachReadAndWrite(t *testing.T) {
 	for name, work := range works {
 		for _, where := range []string{"outside", "first", "later"} {
 			for _, fault := range []string{"cancel", "cut"} {
+				if testing.Short() && where != "later" {
+					continue
+				}
 				for n := int64(1); ; n++ {
 					var left atomic.Int64
 					var hit func(net.Conn)

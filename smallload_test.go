@@ -79,6 +79,9 @@ func TestASmallLoadStoresWhatTheFirstDid(t *testing.T) {
 		netip.MustParseAddr("::1"), sql.NullString{String: "1", Valid: true}, sql.NullTime{Time: at, Valid: true}, sql.Null[time.Duration]{V: time.Second, Valid: true}, labelled(1), time.Second, uint64(1 << 63)}
 	for i, typ := range []string{"int4", "int8", "float4", "float8", "numeric", "bool", "text", "bytea", "date", "time", "timestamp", "timestamptz", "interval", "uuid", "jsonb", "inet", "text[]", "int4[]"} {
 		for j, v := range values {
+			if testing.Short() && (i+j)%8 != 0 {
+				continue
+			}
 			// A table of its own gives each pair a statement that nothing is remembered of.
 			table := fmt.Sprintf("t%d_%d", i, j)
 			execOn(t, c, "create temp table "+table+" (v "+typ+")")

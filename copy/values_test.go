@@ -140,11 +140,12 @@ func TestInexactValuesAreRefused(t *testing.T) {
 func TestRowsAreBinaryWhereTheyCanBeAndDoNotAllocate(t *testing.T) {
 	dsn := pgtest.Schema(t)
 	proxy := netfault.Start(t, pgtest.Server(t).Addr)
-	watched, c := open(t, proxy.DSN(dsn)), open(t, dsn)
+	c := open(t, dsn)
 	small, id, name, at, score, flag, raw := int32(1000), int64(1<<40), "né\t", time.Now(), 0.1, true, []byte("raw")
 	row := []any{&small, &id, &name, &at, &score, &flag, &raw, nil}
 	for layout, extra := range layouts {
 		run(t, c, "drop table if exists items; create table items (a int4, b int8, c text, d timestamptz, e float8, f bool, g bytea, extra "+extra+")")
+		watched := open(t, proxy.DSN(dsn)) // a second small load would go in text
 		proxy.Record()
 		w := newWriter(t, watched, items)
 		write(t, w, row...)

@@ -24,7 +24,7 @@ import (
 type recital struct {
 	net.Conn
 	bytes   *bytes.Reader
-	polling bool
+	polling atomic.Bool
 
 	// end, if not nil, is called once fuse more bytes have been read.
 	end  atomic.Pointer[context.CancelFunc]
@@ -32,7 +32,7 @@ type recital struct {
 }
 
 func (r *recital) Read(p []byte) (int, error) {
-	if r.polling {
+	if r.polling.Load() {
 		return 0, os.ErrDeadlineExceeded
 	}
 	if end := r.end.Load(); end != nil && r.fuse.Add(-1) < 0 {
@@ -41,7 +41,7 @@ func (r *recital) Read(p []byte) (int, error) {
 	return r.bytes.Read(p[:min(len(p), 1)]) // reading ahead would show replies to an idle session
 }
 
-func (r *recital) SetReadDeadline(t time.Time) error { r.polling = !t.IsZero(); return nil }
+func (r *recital) SetReadDeadline(t time.Time) error { r.polling.Store(!t.IsZero()); return nil }
 func (*recital) Write(p []byte) (int, error)         { return len(p), nil }
 func (*recital) Close() error                        { return nil }
 

@@ -34,8 +34,8 @@ func (n *txEnds) Start(_ context.Context, op tracing.Operation) func(tracing.Out
 }
 
 func TestNoCallOutlastsABlackHole(t *testing.T) {
-	t.Parallel() // the last cancels take a second to give up
-	big := strings.Repeat("x", 16<<20)
+	t.Parallel()                      // the last cancels take a second to give up
+	big := strings.Repeat("x", 1<<20) // more than the small send buffer and the proxy hold
 	eachWayAtOnce(t, func(t *testing.T, w way) {
 		p, config := w.proxied(t)
 		config.CancelGracePeriod = 50 * time.Millisecond
@@ -45,6 +45,7 @@ func TestNoCallOutlastsABlackHole(t *testing.T) {
 		config.Dialer = func(ctx context.Context, network, address string) (net.Conn, error) {
 			socket, err := new(net.Dialer).DialContext(ctx, network, address)
 			if err == nil {
+				assert.NoError(t, socket.(*net.TCPConn).SetWriteBuffer(16<<10))
 				open.Add(1)
 				go func() { awaitClose(socket); open.Add(-1) }()
 			}
