@@ -43,7 +43,12 @@ var findOnce = sync.OnceValues(Find)
 // Start makes a server and returns once it accepts connections.
 func Start(options Options) (*Cluster, error) {
 	c, err := create(options, func(c *Cluster) (err error) {
-		if c.Installation, err = findOnce(); err != nil {
+		if options.Extension != "" {
+			c.Installation, err = FindExtension(options.Extension)
+		} else {
+			c.Installation, err = findOnce()
+		}
+		if err != nil {
 			return err
 		}
 		c.Password, err = initialize(c.Installation, c.sandbox, templateDir)

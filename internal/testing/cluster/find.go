@@ -6,7 +6,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // oldestVersion is the oldest major version that the project supports.
@@ -65,6 +67,24 @@ func FindVersion(major int) (Installation, error) {
 		}
 	}
 	return Installation{}, fmt.Errorf("no PostgreSQL %d found: run `scripts/tool postgres %[1]d` in the checkout, or put its bin folder on the PATH", major)
+}
+
+// FindExtension returns an installation that has an extension, such as "vector".
+func FindExtension(name string) (Installation, error) {
+	for _, dir := range slices.Concat(filepath.SplitList(os.Getenv("PG_BINDIR")), toolDirs("pg"+name), candidateBinDirs()) {
+		in, err := inspect(dir)
+		if err != nil {
+			continue
+		}
+		share, err := exec.Command(in.Bin("pg_config"), "--sharedir").Output()
+		if err != nil {
+			continue
+		}
+		if _, err := os.Stat(filepath.Join(strings.TrimSpace(string(share)), "extension", name+".control")); err == nil {
+			return in, nil
+		}
+	}
+	return Installation{}, fmt.Errorf("no PostgreSQL server with the extension %s found: run `scripts/tool pg%[1]s` in the checkout", name)
 }
 
 func candidateBinDirs() []string {

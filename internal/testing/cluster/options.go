@@ -25,6 +25,9 @@ type Options struct {
 	Env []string
 	// SQL runs once, as by Cluster.SQL, when the server first starts.
 	SQL string
+	// Extension chooses an installation that has it, such as "vector", whatever
+	// version the other servers are. It is left to SQL to create it.
+	Extension string
 
 	// CA is the authority that the server trusts for client certificates, and
 	// that issues Certificate if that is nil. The default is a new one.
