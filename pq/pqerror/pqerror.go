@@ -1,5 +1,7 @@
 package pqerror
 
+import "github.com/pqwire/pqwire/sqlstate"
+
 // The severities of errors and notices, besides "ERROR".
 const (
 	SeverityFatal   = "FATAL"
@@ -16,10 +18,10 @@ type Code string
 
 // Name returns the name that PL/pgSQL has for the code, such as
 // "unique_violation", or "" for an unknown code.
-func (ec Code) Name() string { return names[ec] }
+func (ec Code) Name() string { return sqlstate.Name(string(ec)) }
 
 // Class returns the first two characters of the code.
-func (ec Code) Class() Class { return Class(ec[:min(len(ec), 2)]) }
+func (ec Code) Class() Class { return Class(sqlstate.Class(string(ec))) }
 
 // Class is a group of codes, such as "23".
 type Class string

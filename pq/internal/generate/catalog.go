@@ -32,7 +32,8 @@ func writeCodes(server *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	var classes, codes, names strings.Builder
+	var classes, codes, pqClasses, pqCodes, names strings.Builder
+	var className string
 	for line := range strings.Lines(string(text)) {
 		// Code, kind, C macro and condition name. A macro's alias has no condition name.
 		f := strings.Fields(line)
@@ -40,10 +41,35 @@ func writeCodes(server *cluster.Cluster) error {
 			continue
 		}
 		if class, general := strings.CutSuffix(f[0], "000"); general {
-			fmt.Fprintf(&classes, "Class%s = Class(%q)\n", goName(f[2]), class)
+			className = goName(f[2])
+			fmt.Fprintf(&classes, "Class%s = %q\n", className, class)
+			fmt.Fprintf(&pqClasses, "Class%s = Class(%q)\n", goName(f[2]), class)
 		}
-		fmt.Fprintf(&codes, "%s = Code(%q)\n", goName(f[2]), f[0])
+		// Package sqlstate uses the manual's condition names. Where codes share one, those
+		// whose macro is qualified get the name of their class in front.
+		name := goName(strings.ToUpper(f[3]))
+		if name != goName(f[2]) && strings.Count(string(text), " "+f[3]+"\n") > 1 {
+			name = className + name
+		}
+		fmt.Fprintf(&codes, "%s = %q\n", name, f[0])
+		fmt.Fprintf(&pqCodes, "%s = Code(%q)\n", goName(f[2]), f[0])
 		fmt.Fprintf(&names, "%q: %q,\n", f[0], f[3])
+	}
+	err = write("../sqlstate/codes.go", "errcodes.txt", fmt.Sprintf(`package sqlstate
+
+// The classes of error codes, as [Class] returns them.
+const (
+%s)
+
+// The error codes.
+const (
+%s)
+
+var names = map[string]string{
+%s}
+`, &classes, &codes, &names))
+	if err != nil {
+		return err
 	}
 	return write("pqerror/codes.go", "errcodes.txt", fmt.Sprintf(`package pqerror
 
@@ -54,10 +80,7 @@ var (
 // The error codes.
 var (
 %s)
-
-var names = map[Code]string{
-%s}
-`, &classes, &codes, &names))
+`, &pqClasses, &pqCodes))
 }
 
 // OIDs below 10000 are the same in every version. The types in the VALUES list

@@ -1,6 +1,7 @@
-// Command generate writes the error codes, the OIDs and the module shim. Run it
-// in the folder pq, with the newest supported PostgreSQL installed: it reads that
-// installation's errcodes.txt, and pg_type from a throwaway server.
+// Command generate writes the error codes of pqerror and sqlstate, the OIDs and
+// the module shim. Run it in the folder pq, with the newest supported PostgreSQL
+// installed: it reads that installation's errcodes.txt, and pg_type from a
+// throwaway server.
 package main
 
 import (
