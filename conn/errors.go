@@ -12,7 +12,8 @@ import (
 
 // Error is an error that the server reported. Find it with [errors.As].
 // It has every field that the server sent (Code, Message, Detail, Constraint and
-// so on), and can show the place in the SQL: see [protocol.Error].
+// so on), and can show the place in the SQL: see [protocol.Error]. Package
+// sqlstate names the codes.
 type Error = protocol.Error
 
 var (
@@ -50,6 +51,10 @@ var (
 	// ErrTxRolledBack means that Commit rolled back instead, because a statement
 	// in the transaction had failed.
 	ErrTxRolledBack = query.ErrTxRolledBack
+
+	// ErrReleased means that a [Held] connection was used after its Release.
+	// Nothing was sent.
+	ErrReleased = query.ErrReleased
 
 	// ErrNotificationsLost takes the place of notifications that were dropped
 	// because 16 MiB of them were waiting. The connection stays usable.

@@ -3,6 +3,7 @@ package conn
 import (
 	"context"
 	"database/sql"
+	"fmt"
 
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
@@ -60,7 +61,9 @@ func (c *Conn) BeginTx(ctx context.Context, options TxOptions) (*Tx, error) {
 
 func (tx *Tx) inner() *query.Tx { return (*query.Tx)(tx) }
 
-// Conn returns the transaction's connection, for COPY, large objects and the like.
+// Conn returns the transaction's connection. For a batch, a COPY or a large object
+// that must not run outside the transaction, use [Tx.Acquire].
+//
 // That of a pool's transaction lasts only until Commit or Rollback: after that its
 // calls return [ErrTxDone], and Cancel and Close do nothing.
 func (tx *Tx) Conn() *Conn { return (*Conn)(tx.inner().Conn()) }
@@ -70,6 +73,19 @@ func (tx *Tx) Conn() *Conn { return (*Conn)(tx.inner().Conn()) }
 func (tx *Tx) Begin(ctx context.Context) (*Tx, error) {
 	nested, err := tx.inner().Begin(ctx)
 	return (*Tx)(nested), err
+}
+
+// BeginTx is Begin, and makes a Tx a [Beginner]. A savepoint has no options of its
+// own, so they must be zero or those that the transaction was begun with.
+func (tx *Tx) BeginTx(ctx context.Context, options TxOptions) (*Tx, error) {
+	begin, err := query.BeginSQL(options.Isolation, options.ReadOnly, options.Deferrable)
+	if err != nil {
+		return nil, err
+	}
+	if options != (TxOptions{}) && tx.inner().Err() == nil && !tx.inner().BeganWith(begin) {
+		return nil, session.NotRun(fmt.Errorf("a savepoint cannot have the options %+v: give them to the outer transaction", options))
+	}
+	return tx.Begin(ctx)
 }
 
 // Commit ends the transaction. If it returns an error, the transaction was
