@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/connect/keyword"
 	"github.com/pqwire/pqwire/internal/connect/transport"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
@@ -48,7 +49,9 @@ func (c *Config) startupPacket() ([]byte, error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.RuntimeParams)) {
-		m.Parameters = append(m.Parameters, protocol.Parameter{Name: name, Value: c.RuntimeParams[name]})
+		if !keyword.IsPool(name) {
+			m.Parameters = append(m.Parameters, protocol.Parameter{Name: name, Value: c.RuntimeParams[name]})
+		}
 	}
 	return m.Append(nil)
 }

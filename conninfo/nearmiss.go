@@ -12,7 +12,7 @@ import (
 )
 
 // knownKeys is sorted, so that ties between suggestions always fall the same way.
-var knownKeys = slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(keyword.Driver), maps.Keys(keyword.Libpq))))
+var knownKeys = slices.Sorted(slices.Values(slices.AppendSeq(slices.Concat(keyword.Driver, keyword.Pool), maps.Keys(keyword.Libpq))))
 
 // lookalikes are the server's settings that are spelt almost like a keyword.
 var lookalikes = []string{"ssl_crl_dir", "wal_compression"}
@@ -45,7 +45,7 @@ var slips = map[string]string{
 // parameter. With hide set, the key may be a piece of a password and the error
 // leaves it out.
 func checkKey(key string, hide bool) error {
-	if keyword.IsLibpq(key) || slices.Contains(keyword.Driver, key) {
+	if keyword.IsLibpq(key) || slices.Contains(keyword.Driver, key) || keyword.IsPool(key) {
 		return nil
 	}
 	if meant := suggest(key); meant != "" {

@@ -12,10 +12,42 @@ import (
 
 var errUnfit = errors.New("new connections keep closing, or missing their target_session_attrs, before their first use")
 
-// WithConn calls f with a connection of its own, for COPY, large objects,
-// batches, pipelines, LISTEN and session locks. ctx bounds only the wait for it.
-// f is called at most once, and must not keep the connection. If f leaves a
-// transaction or a result open, the connection is closed rather than used again.
+// Acquire lends a connection until its Release: for batches, pipelines, COPY, large
+// objects and session locks. ctx bounds only the wait for it.
+func (p *Pool) Acquire(ctx context.Context) (*conn.Held, error) {
+	pc, err := p.attempt(ctx, nil, "", func(pc *pooledConn) error { return pc.inner().Check(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	return pc.lend(), nil
+}
+
+// AcquireIdle acquires the connections that are idle now, such as to run a statement on
+// each. It opens none, and leaves out any that prove dead or that BeforeAcquire refuses.
+func (p *Pool) AcquireIdle(ctx context.Context) []*conn.Held {
+	var idle []*pooledConn
+	p.conns.takeWhere(func(pc *pooledConn, _ time.Duration) bool {
+		if !p.slots.tryAcquire() {
+			return false
+		}
+		idle = append(idle, pc)
+		return true
+	})
+	var held []*conn.Held
+	for _, pc := range idle {
+		p.acquired.Add(1)
+		pc.used = true
+		if _, err := p.try(ctx, pc, "", func(pc *pooledConn) error { return pc.inner().Check(ctx) }); err == nil {
+			held = append(held, pc.lend())
+		}
+	}
+	return held
+}
+
+// WithConn calls f with a connection of its own, and releases it afterwards.
+// ctx bounds only the wait for it. f is called at most once, and must not keep the
+// connection. If f leaves a transaction or a result open, the connection is closed
+// rather than used again.
 func (p *Pool) WithConn(ctx context.Context, f func(*conn.Conn) error) error {
 	pc, err := p.attempt(ctx, nil, "", func(pc *pooledConn) error { return pc.inner().Check(ctx) })
 	if err != nil {
@@ -40,7 +72,7 @@ func (p *Pool) attempt(ctx context.Context, pc *pooledConn, sql string, try func
 				return nil, err
 			}
 		}
-		dead, err := p.try(pc, sql, try)
+		dead, err := p.try(ctx, pc, sql, try)
 		if err == nil {
 			return pc, nil
 		}
@@ -51,8 +83,14 @@ func (p *Pool) attempt(ctx context.Context, pc *pooledConn, sql string, try func
 	}
 }
 
-// try releases the connection if f fails or panics.
-func (p *Pool) try(pc *pooledConn, sql string, f func(*pooledConn) error) (dead bool, err error) {
+// try runs BeforeAcquire and f, and releases the connection if either fails or panics.
+func (p *Pool) try(ctx context.Context, pc *pooledConn, sql string, f func(*pooledConn) error) (dead bool, err error) {
+	if p.config.BeforeAcquire != nil {
+		if dead, err = p.beforeAcquire(ctx, pc); err != nil {
+			pc.release()
+			return dead, err
+		}
+	}
 	succeeded := false
 	defer func() {
 		if !succeeded {
@@ -100,13 +138,19 @@ func (p *Pool) takeIf(ctx context.Context, fit func(*pooledConn) bool) (*pooledC
 		p.acquired.Add(1)
 		checking = pc
 		// A new connection gets one use, however short its lifetime is.
-		ok := (!pc.used || !pc.expired()) && p.ctx.Err() == nil && fit(pc)
+		expired := pc.used && pc.expired()
+		ok := !expired && p.ctx.Err() == nil && fit(pc)
 		checking = nil
 		if ok {
+			if p.config.MinIdleConns > 0 && p.lacks(p.conns.counts()) {
+				p.requestRefill()
+			}
 			pc.used, releaseSlot = true, false
 			return pc, nil
 		}
-		if !pc.used {
+		if expired {
+			p.closedOld.Add(1)
+		} else if !pc.used {
 			unfitNew++
 		}
 		p.discard(pc)
@@ -125,9 +169,19 @@ func (p *Pool) connectError(ctx context.Context, err error) error {
 	return session.NotRun(err)
 }
 
-// release gives back a connection and its slot.
+// release gives back a connection and its slot. Cleaning it up happens in the
+// background, where it cannot hold its user past a deadline.
 func (p *Pool) release(pc *pooledConn) {
-	if pc.inner().Reusable() {
+	reusable := pc.inner().Reusable()
+	if reusable && (p.config.ResetSession || p.config.AfterRelease != nil) {
+		go func() { p.finishRelease(pc, p.afterRelease(pc)) }()
+		return
+	}
+	p.finishRelease(pc, reusable)
+}
+
+func (p *Pool) finishRelease(pc *pooledConn, keep bool) {
+	if keep {
 		pc.lastUsed = time.Since(epoch)
 		p.putIdle(pc)
 	} else {

@@ -23,11 +23,6 @@ func (s *connSet) counts() (idle, inUse, connecting int) {
 	return len(s.idle), s.inUse, s.connecting
 }
 
-func (s *connSet) size() int {
-	idle, inUse, connecting := s.counts()
-	return idle + inUse + connecting
-}
-
 // takeOrReserve returns an idle connection. If there is none it returns an unopened
 // one, which counts as connecting until finishConnect.
 func (s *connSet) takeOrReserve() *pooledConn {
@@ -43,11 +38,11 @@ func (s *connSet) takeOrReserve() *pooledConn {
 	return pc
 }
 
-// reserveBelow returns an unopened connection, or nil if there are limit already.
-func (s *connSet) reserveBelow(limit int) *pooledConn {
+// reserveIf returns an unopened connection, or nil if the counts do not call for one.
+func (s *connSet) reserveIf(wanted func(idle, inUse, connecting int) bool) *pooledConn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.idle)+s.inUse+s.connecting >= limit {
+	if !wanted(len(s.idle), s.inUse, s.connecting) {
 		return nil
 	}
 	return s.reserveLocked()

@@ -8,10 +8,6 @@ import (
 	"github.com/pqwire/pqwire/internal/query"
 )
 
-// checkTimeout is how long a connection has to answer a question of the pool's
-// own, which no caller's deadline bounds.
-const checkTimeout = 5 * time.Second
-
 func (p *Pool) keepHealthy() {
 	var due <-chan time.Time
 	if period := p.config.HealthCheckPeriod; period > 0 {
@@ -34,7 +30,8 @@ func (p *Pool) keepHealthy() {
 // checkIdle closes the idle connections that are too old or not needed, and pings
 // those that have gone unused since the last check.
 func (p *Pool) checkIdle() {
-	surplus := p.conns.size() - p.config.MinConns
+	idle, inUse, connecting := p.conns.counts()
+	surplus := min(idle+inUse+connecting-p.config.MinConns, idle-p.config.MinIdleConns)
 	var checks sync.WaitGroup
 	p.conns.takeWhere(func(pc *pooledConn, unused time.Duration) bool {
 		unwanted := pc.expired() || surplus > 0 && p.config.MaxIdleTime > 0 && unused > p.config.MaxIdleTime
@@ -44,6 +41,11 @@ func (p *Pool) checkIdle() {
 		}
 		if unwanted {
 			surplus--
+			if pc.expired() {
+				p.closedOld.Add(1)
+			} else {
+				p.closedIdle.Add(1)
+			}
 		}
 		checks.Go(func() {
 			defer p.slots.release()
@@ -64,7 +66,7 @@ func (p *Pool) ping(pc *pooledConn) bool {
 
 // check reports whether a connection passes test, in time and without a panic.
 func (p *Pool) check(test func(context.Context) bool) (passed bool) {
-	ctx, cancel := context.WithTimeout(p.ctx, p.checkTimeout)
+	ctx, cancel := context.WithTimeout(p.ctx, p.config.PingTimeout)
 	defer cancel()
 	_ = query.Contain(func() error {
 		passed = test(ctx) && ctx.Err() == nil
@@ -73,23 +75,33 @@ func (p *Pool) check(test func(context.Context) bool) (passed bool) {
 	return passed
 }
 
-// refill opens connections up to MinConns. After a failure, the next check tries again.
+// refill opens connections up to MinConns and MinIdleConns. After a failure, the next check tries again.
 func (p *Pool) refill() {
-	for p.ctx.Err() == nil && p.conns.size() < p.config.MinConns && p.slots.acquire(nil, p.ctx.Done()) {
-		err := p.addIdle(p.ctx, p.config.MinConns)
+	for p.ctx.Err() == nil && p.lacks(p.conns.counts()) && p.slots.acquire(nil, p.ctx.Done()) {
+		pc := p.conns.reserveIf(p.lacks)
+		failed := pc != nil && p.addIdle(p.ctx, pc) != nil
 		p.slots.release()
-		if err != nil {
+		if failed {
 			return
 		}
 	}
 }
 
-// addIdle opens an idle connection, unless the pool has limit connections already.
-func (p *Pool) addIdle(ctx context.Context, limit int) error {
-	pc := p.conns.reserveBelow(limit)
-	if pc == nil {
-		return nil
+func (p *Pool) lacks(idle, inUse, connecting int) bool {
+	size := idle + inUse + connecting
+	return size < p.config.MinConns || idle < p.config.MinIdleConns && size < p.config.MaxConns
+}
+
+// requestRefill has keepHealthy look at the number of connections.
+func (p *Pool) requestRefill() {
+	select {
+	case p.shrunk <- struct{}{}:
+	default:
 	}
+}
+
+// addIdle opens a reserved connection, and makes it idle.
+func (p *Pool) addIdle(ctx context.Context, pc *pooledConn) error {
 	if err := p.connect(ctx, pc); err != nil {
 		return err
 	}

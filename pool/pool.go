@@ -6,7 +6,6 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/session"
@@ -18,26 +17,26 @@ var ErrClosed = errors.New("pool is closed")
 
 var errClosed = session.NotRun(ErrClosed)
 
-// A Pool lends connections, each for one statement, one transaction or one call
-// of WithConn. It is safe for concurrent use.
+// A Pool lends connections, each for one statement, one transaction or one
+// Acquire. It is safe for concurrent use.
 type Pool struct {
-	config       Config
-	connConfig   *conn.Config
-	checkTimeout time.Duration
-	slots        semaphore
-	conns        connSet
-	waiting      waitingList
-	slow         slowList
-	sharing      atomic.Bool // Share is set, and no pooler has ruled it out
+	config     Config
+	connConfig *conn.Config
+	slots      semaphore
+	conns      connSet
+	waiting    waitingList
+	slow       slowList
+	sharing    atomic.Bool // Share is set, and no pooler has ruled it out
 
 	ctx         context.Context // ends at Close
 	cancel      context.CancelFunc
 	maintenance sync.WaitGroup // the goroutine in keepHealthy
-	shrunk      chan struct{}  // tells keepHealthy that a connection was closed
+	shrunk      chan struct{}  // tells keepHealthy that there may be too few connections
 
 	// The counters behind Stats.
 	blocked                    atomic.Int64 // callers that wait for a slot; workers do not count
 	opened, closed             atomic.Int64
+	closedOld, closedIdle      atomic.Int64
 	acquired, waited, waitTime atomic.Int64
 	gaveUp, shared             atomic.Int64
 }
@@ -59,22 +58,32 @@ func ConnectConfig(ctx context.Context, connConfig *conn.Config, config Config) 
 	if connConfig == nil {
 		return nil, errors.New("the conn.Config is nil: use conn.ParseConfig or a literal")
 	}
+	if err := config.read(connConfig.RuntimeParams); err != nil {
+		return nil, err
+	}
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{config: config, connConfig: connConfig.Clone(), checkTimeout: checkTimeout, shrunk: make(chan struct{}, 1)}
+	p := &Pool{config: config, connConfig: connConfig.Clone(), shrunk: make(chan struct{}, 1)}
 	p.connConfig.ConnectTimeout = cmp.Or(p.connConfig.ConnectTimeout, connectTimeout)
 	p.slots = make(semaphore, config.MaxConns)
 	p.slow.least = leastSlow
 	p.sharing.Store(config.Share)
-	if err := p.addIdle(ctx, 1); err != nil {
+	if err := p.addIdle(ctx, p.conns.takeOrReserve()); err != nil {
 		return nil, err
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.maintenance.Go(p.keepHealthy)
 	return p, nil
 }
+
+// Config returns the settings in force, with the connection string's and the defaults filled in.
+func (p *Pool) Config() Config { return p.config }
+
+// ConnConfig returns a copy of the settings that connections start from, such as
+// for a listener beside the pool. BeforeConnect has not been applied to it.
+func (p *Pool) ConnConfig() *conn.Config { return p.connConfig.Clone() }
 
 // Reset replaces every connection: the idle ones now, and each of the others
 // when its user is done with it. It suits a change that only new sessions see,

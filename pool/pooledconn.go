@@ -13,32 +13,49 @@ import (
 
 // A pooledConn is one connection of the pool. Its fields belong to whoever has taken it.
 type pooledConn struct {
+	pool       *Pool
 	conn       *conn.Conn // nil until it is opened
 	generation int
 	expires    time.Time     // zero for never
 	lastUsed   time.Duration // since epoch
 	used       bool          // it has been handed to a caller or a worker
 	roundTrip  time.Duration // an estimate from its quickest recent statements; zero until one is timed
-	release    func()        // calls Pool.release; made once, to save an allocation for each query
+	release    func()        // Return, bound once, to save an allocation for each query
 }
 
 func (pc *pooledConn) inner() *query.Conn { return (*query.Conn)(pc.conn) }
 
 func (pc *pooledConn) expired() bool { return !pc.expires.IsZero() && time.Until(pc.expires) <= 0 }
 
+func (pc *pooledConn) lend() *conn.Held { return &conn.Held{Conn: (*conn.Conn)(pc.inner().Lend(pc))} }
+
+// Return gives back the connection and its slot.
+func (pc *pooledConn) Return() { pc.pool.release(pc) }
+
+// Disown gives back the slot, and leaves the connection to its user.
+func (pc *pooledConn) Disown() {
+	pc.pool.conns.forget()
+	pc.pool.noteClosed()
+	pc.pool.slots.release()
+}
+
 // connect opens a reserved connection, which then counts as in use.
 func (p *Pool) connect(ctx context.Context, pc *pooledConn) error {
 	if err := query.Contain(func() error { return p.open(ctx, pc) }); err != nil {
 		if pc.conn != nil {
-			_ = pc.conn.Close()
+			p.closeConn(pc)
 		}
 		p.conns.finishConnect(false)
 		return err
 	}
-	pc.release = func() { p.release(pc) }
+	pc.pool, pc.release = p, pc.Return
 	pc.lastUsed = time.Since(epoch)
 	if lifetime := p.config.MaxLifetime; lifetime > 0 {
-		pc.expires = time.Now().Add(lifetime - rand.N(lifetime/10+1))
+		jitter := -rand.N(lifetime/10 + 1)
+		if p.config.MaxLifetimeJitter > 0 {
+			jitter = rand.N(p.config.MaxLifetimeJitter)
+		}
+		pc.expires = time.Now().Add(lifetime).Add(jitter)
 	}
 	p.opened.Add(1)
 	p.conns.finishConnect(true)
@@ -81,7 +98,7 @@ func (p *Pool) connectFor(caller context.Context, pc *pooledConn) error {
 
 // open runs BeforeConnect, connects, and runs AfterConnect.
 func (p *Pool) open(ctx context.Context, pc *pooledConn) (err error) {
-	config, limit := p.connConfig, max(p.connConfig.ConnectTimeout, connectTimeout)
+	config, limit := p.connConfig, p.hookTimeout()
 	if hook := p.config.BeforeConnect; hook != nil {
 		config = config.Clone()
 		ctx, cancel := context.WithTimeout(ctx, limit)
@@ -113,7 +130,7 @@ func (p *Pool) putIdle(pc *pooledConn) {
 
 // discard closes a connection that was in use. The caller keeps its slot.
 func (p *Pool) discard(pc *pooledConn) {
-	_ = pc.conn.Close() // before it stops counting, to stay within MaxConns
+	p.closeConn(pc) // before it stops counting, to stay within MaxConns
 	p.conns.forget()
 	p.noteClosed()
 }
@@ -121,15 +138,12 @@ func (p *Pool) discard(pc *pooledConn) {
 // closeAll closes connections that the pool has stopped counting.
 func (p *Pool) closeAll(conns []*pooledConn) {
 	for _, pc := range conns {
-		_ = pc.conn.Close()
+		p.closeConn(pc)
 		p.noteClosed()
 	}
 }
 
 func (p *Pool) noteClosed() {
 	p.closed.Add(1)
-	select {
-	case p.shrunk <- struct{}{}:
-	default:
-	}
+	p.requestRefill()
 }

@@ -10,8 +10,10 @@ type Stats struct {
 	Connecting int
 	Waiting    int // calls that have no connection yet because all are in use
 
-	Opened int64 // connections
-	Closed int64
+	Opened     int64 // connections
+	Closed     int64 // or detached
+	ClosedOld  int64 // of those, for MaxLifetime
+	ClosedIdle int64 // and for MaxIdleTime
 
 	// Statements that share a write take one connection and make one wait.
 	Acquired int64         // times that a connection was taken
@@ -33,6 +35,8 @@ func (p *Pool) Stats() Stats {
 		Waiting:    int(p.blocked.Load()) + p.waiting.callers(),
 		Opened:     p.opened.Load(),
 		Closed:     p.closed.Load(),
+		ClosedOld:  p.closedOld.Load(),
+		ClosedIdle: p.closedIdle.Load(),
 		Acquired:   p.acquired.Load(),
 		Waited:     p.waited.Load(),
 		WaitTime:   time.Duration(p.waitTime.Load()),

@@ -89,6 +89,24 @@ var Driver = []string{
 	"statement_mode",
 }
 
+// Pool lists the settings of package pool, under pgx's names where it has them. They
+// travel among the run-time parameters, but no connection sends them.
+var Pool = []string{
+	"pool_health_check_period",
+	"pool_max_conn_idle_time",
+	"pool_max_conn_lifetime",
+	"pool_max_conn_lifetime_jitter",
+	"pool_max_conns",
+	"pool_min_conns",
+	"pool_min_idle_conns",
+	"pool_ping_timeout",
+	"pool_reset_session",
+	"pool_share",
+}
+
+// IsPool reports whether key is one of the pool's settings.
+func IsPool(key string) bool { return slices.Contains(Pool, key) }
+
 // IsLibpq reports whether key is one of libpq's keywords.
 func IsLibpq(key string) bool {
 	_, ok := Libpq[key]
