@@ -115,7 +115,7 @@ func (w *Writer) laterSavepoints() []string {
 func (w *Writer) failTransaction(x *session.Exchange) error {
 	var script strings.Builder
 	for _, name := range w.laterSavepoints() {
-		fmt.Fprintf(&script, "ROLLBACK TO %[1]s; RELEASE %[1]s;", sqltext.QuoteIdentifier(name))
+		script.WriteString(query.Savepoint(sqltext.QuoteIdentifier(name)).UndoSQL() + ";")
 	}
 	x.SetUnfinished(!w.home.Ended())
 	if script.Len() == 0 {

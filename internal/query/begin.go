@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/stmt"
@@ -94,26 +93,6 @@ func (c *Conn) BeginIfIdle(ctx context.Context) (*Tx, error) {
 		return nil, nil
 	}
 	return tx, err
-}
-
-// BeginOrNest opens a transaction, or sets a savepoint in the one that is open,
-// however that was begun.
-func (c *Conn) BeginOrNest(ctx context.Context) (*Tx, error) {
-	if tx, err := c.BeginIfIdle(ctx); tx != nil || err != nil {
-		return tx, err
-	}
-	return c.savepoint(ctx, nil)
-}
-
-// Begin sets a savepoint.
-func (tx *Tx) Begin(ctx context.Context) (*Tx, error) { return tx.Conn().savepoint(ctx, tx) }
-
-func (c *Conn) savepoint(ctx context.Context, parent *Tx) (*Tx, error) {
-	name := "pqwire_" + strconv.FormatUint(c.savepoints.Add(1), 10)
-	if _, err := c.Exec(ctx, Request{SQL: "SAVEPOINT " + name, Internal: true, Tx: parent}, nil); err != nil {
-		return nil, err
-	}
-	return &Tx{c: c, savepoint: name, scope: c.state.Savepoint(name)}, nil
 }
 
 func (c *Conn) heldBegin() *Tx {

@@ -16,12 +16,12 @@ import (
 // true. The savepoint is released before anything runs, so it gets no transaction id.
 
 const (
-	setGuard     = "SAVEPOINT pqwire_guard"
-	releaseGuard = "RELEASE pqwire_guard"
-	undoGuard    = "ROLLBACK TO pqwire_guard; " + releaseGuard
+	guardSavepoint Savepoint = "pqwire_guard"
 
 	repliesToCommand = 3 // ParseComplete, BindComplete and CommandComplete
 )
+
+var setGuard, releaseGuard = guardSavepoint.setSQL(), guardSavepoint.releaseSQL()
 
 // A guardSupport says whether the server has savepoints.
 type guardSupport int
@@ -125,7 +125,7 @@ func (q *Queue) startOver() (bool, error) {
 		return false, nil
 	case q.inGuard:
 		c.state.Ignore(2)
-		err = c.internalQuery(q.x, undoGuard, nil)
+		err = c.internalQuery(q.x, guardSavepoint.UndoSQL(), nil)
 		c.state.Ignore(0) // in case it was never sent
 	case q.began != nil: // nothing else has run in the transaction, so it is begun again
 		q.began.held.Store(true)

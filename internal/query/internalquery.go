@@ -68,7 +68,7 @@ func (c *Conn) Refused(x *session.Exchange, err error) bool {
 	return session.ServerError(err) != nil && x.Err() == nil && c.session.Err() == nil
 }
 
-const catalogSavepoint = "pqwire_catalog"
+const catalogSavepoint Savepoint = "pqwire_catalog"
 
 // A CatalogQuery is a query of the driver's own that the server may refuse, as it
 // does to a role that cannot read the catalogs. A transaction survives that.
@@ -80,7 +80,7 @@ type CatalogQuery struct {
 // AppendCatalogQuery appends sql. inTx says that it will run in a transaction block.
 func AppendCatalogQuery(x *session.Exchange, sql string, inTx bool) CatalogQuery {
 	if inTx {
-		sql = "SAVEPOINT " + catalogSavepoint + "; " + sql + "; RELEASE " + catalogSavepoint
+		sql = catalogSavepoint.setSQL() + "; " + sql + "; " + catalogSavepoint.releaseSQL()
 	}
 	x.Append(&protocol.Query{SQL: sql})
 	return CatalogQuery{sql: sql, guarded: inTx}
@@ -91,7 +91,7 @@ func (q CatalogQuery) Receive(c *Conn, x *session.Exchange, onRow func(*Record) 
 	sound := c.session.Status() == session.StatusInTx
 	err := c.ReceiveInternal(x, q.sql, onRow)
 	if q.guarded && sound && c.Refused(x, err) {
-		return cmp.Or(c.internalQuery(x, "ROLLBACK TO "+catalogSavepoint+"; RELEASE "+catalogSavepoint, nil), err)
+		return cmp.Or(c.internalQuery(x, catalogSavepoint.UndoSQL(), nil), err)
 	}
 	return err
 }

@@ -34,7 +34,7 @@ type Tx struct {
 	handle Conn // what Conn returns
 
 	// For a savepoint.
-	savepoint string
+	savepoint Savepoint
 	scope     *state.Scope
 }
 
@@ -113,7 +113,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 
 func (tx *Tx) commit(ctx context.Context, x *session.Exchange) error {
 	if tx.scope != nil {
-		_, err := tx.run(ctx, x, "RELEASE "+tx.savepoint)
+		_, err := tx.run(ctx, x, tx.savepoint.releaseSQL())
 		return err
 	}
 	tag, err := tx.run(ctx, x, "COMMIT")
@@ -153,7 +153,7 @@ func (tx *Tx) rollback() error {
 	}
 	command := "ROLLBACK"
 	if tx.scope != nil {
-		command = "ROLLBACK TO " + tx.savepoint + "; RELEASE " + tx.savepoint
+		command = tx.savepoint.UndoSQL()
 	}
 	_, err = tx.run(context.Background(), x, command)
 	return err
