@@ -52,13 +52,13 @@ func SQL(t testing.TB, script string) string {
 func Schema(t testing.TB) string {
 	t.Helper()
 	name := uniqueName()
-	SQL(t, "create schema "+name)
+	administer(t, "create schema "+name)
 	t.Cleanup(func() {
-		SQL(t, fmt.Sprintf(`
+		administer(t, fmt.Sprintf(`
 			select pg_terminate_backend(pid) from pg_locks
 			where database = (select oid from pg_database where datname = current_database())
 				and relation in (select oid from pg_class where relnamespace = to_regnamespace('%s'));
-			set lock_timeout = '30s';
+			set local lock_timeout = '30s';
 			drop schema if exists %[1]s cascade`, name))
 	})
 	return DSN(t) + " options=-csearch_path=" + name
@@ -70,8 +70,8 @@ func Schema(t testing.TB) string {
 func Database(t testing.TB, createOptions string) string {
 	t.Helper()
 	name := uniqueName()
-	SQL(t, "create database "+name+" template template0 "+createOptions)
-	t.Cleanup(func() { SQL(t, "drop database if exists "+name+" with (force)") })
+	administer(t, "create database "+name+" template template0 "+createOptions)
+	t.Cleanup(func() { administer(t, "drop database if exists "+name+" with (force)") })
 	return DSN(t) + " dbname=" + name
 }
 
