@@ -142,3 +142,28 @@ func TestNestedDeadlineSparesTheOuterResult(t *testing.T) {
 	countUp(t, rows, 1, 1000)
 	require.NoError(t, rows.Err())
 }
+
+// The notice ends the nested call's context just as the last of the outer result is set aside.
+func TestNestedCancelAtTheLastMomentSparesTheOuterResult(t *testing.T) {
+	config, err := conn.ParseConfig(pgtest.Schema(t))
+	require.NoError(t, err)
+	var cancel context.CancelFunc
+	config.OnNotice = func(*conn.Notice) { cancel() }
+	c, err := conn.ConnectConfig(t.Context(), config)
+	require.NoError(t, err)
+	defer c.Close()
+	_, err = c.Exec(t.Context(), `CREATE FUNCTION last(n int) RETURNS int LANGUAGE plpgsql AS
+		$$BEGIN IF n = 3 THEN RAISE NOTICE 'last'; END IF; RETURN n; END$$`)
+	require.NoError(t, err)
+
+	for range 500 {
+		var ctx context.Context
+		ctx, cancel = context.WithCancel(t.Context())
+		rows, err := c.Query(t.Context(), "SELECT last(n), NULL FROM generate_series(1, 3) n")
+		require.NoError(t, err)
+		_, err = c.Exec(ctx, "SELECT 1")
+		require.ErrorIs(t, err, context.Canceled)
+		countUp(t, rows, 1, 3)
+		cancel()
+	}
+}

@@ -169,7 +169,9 @@ func (x *Exchange) makeWay(ctx context.Context) error {
 	case fault != nil:
 		x.interrupt(nil, abortDelay)
 	}
-	defer x.interruptOn(ctx)()  // closing may have a COPY to end
+	if s.ledger.front() != noRequest { // closing has a COPY to end; a result that is whole must not be interrupted
+		defer x.interruptOn(ctx)()
+	}
 	_ = x.closeForHolder(fault) // the holder's to report; enter sees if the session died
 	return nil
 }

@@ -45,13 +45,14 @@ func TestAnyMixLeavesTheConnectionUsableAndInStep(t *testing.T) {
 	_, err = observer.Exec(t.Context(), schema)
 	require.NoError(t, err)
 
+	outer := t
 	rapid.Check(t, func(t *rapid.T) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
 		_, err := observer.Exec(ctx, "DELETE FROM t; SELECT lo_unlink(oid) FROM pg_largeobject_metadata")
 		require.NoError(t, err)
 
-		w := &world{T: t, ctx: ctx, observer: observer, levels: []level{{objects: map[types.OID]string{}}}}
+		w := &world{T: t, outer: outer, ctx: ctx, observer: observer, levels: []level{{objects: map[types.OID]string{}}}}
 		config, err := conn.ParseConfig(fmt.Sprintf("%s cancel_grace_period=30s statement_mode=%s sslmode=%s spool_memory=%d statement_cache_size=%d",
 			dsn, pick(w, "auto", "oneshot", "named"), pick(w, "disable", "require"), pick(w, 4096, 1<<22), pick(w, 256, 2)))
 		require.NoError(t, err)
@@ -78,6 +79,7 @@ type level struct {
 // A world is a connection and the model of what it has done.
 type world struct {
 	*rapid.T
+	outer       *testing.T
 	ctx         context.Context
 	c, observer *conn.Conn
 
@@ -87,6 +89,12 @@ type world struct {
 	depth  int // of operations that are open around this one
 
 	napping chan context.CancelFunc
+}
+
+// Errorf also logs to the test, as rapid drops the message of a failure that it cannot repeat.
+func (w *world) Errorf(format string, args ...any) {
+	w.outer.Logf(format, args...)
+	w.T.Errorf(format, args...)
 }
 
 func pick[T any](w *world, choices ...T) T { return rapid.SampledFrom(choices).Draw(w.T, "choice") }
