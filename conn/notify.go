@@ -16,7 +16,7 @@ type Notification = protocol.NotificationResponse
 // WaitForNotification returns the oldest notification not yet returned, and
 // waits for one if there is none. Those that arrive during other calls are kept
 // for it, unless [Config.OnNotification] takes them. The end of ctx ends only
-// the wait.
+// the wait. Package notify has a listener that survives the loss of its connection.
 func (c *Conn) WaitForNotification(ctx context.Context) (*Notification, error) {
 	return c.inner().WaitForNotification(ctx)
 }

@@ -107,3 +107,38 @@ func ExamplePool_WithConn() {
 	}
 	// Output: [SELECT 2 SELECT 3]
 }
+
+func ExamplePool_Acquire() {
+	ctx := context.Background()
+	p, err := pool.New(ctx, os.Getenv("DATABASE_URL"), pool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer p.Close()
+
+	// The same function serves a pool, a connection and a transaction.
+	type db interface {
+		Acquire(context.Context) (*conn.Held, error)
+	}
+	runBatch := func(db db) error {
+		held, err := db.Acquire(ctx)
+		if err != nil {
+			return err
+		}
+		defer held.Release()
+		var batch pipeline.Batch
+		batch.Add("SELECT generate_series(1, $1)", 3)
+		tags, err := batch.Exec(ctx, held.Conn)
+		fmt.Println(tags, held.TxStatus())
+		return err
+	}
+	if err := runBatch(p); err != nil {
+		log.Fatal(err)
+	}
+	if err := conn.InTx(ctx, p, conn.TxOptions{}, func(tx *conn.Tx) error { return runBatch(tx) }); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// [SELECT 3] idle
+	// [SELECT 3] in a transaction
+}

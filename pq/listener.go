@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
 	"time"
+
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/listen"
 )
 
 var (
@@ -51,15 +53,7 @@ type Listener struct {
 	// gap: some may have been missed, and every channel is listened to again.
 	Notify chan *Notification
 
-	life context.Context // ends with Close
-	end  context.CancelFunc
-
-	commands sync.Mutex      // orders the changes to channels with their SQL
-	channels map[string]bool // guarded by commands
-
-	mu      sync.Mutex
-	current *ListenerConn // nil between connections; guarded by mu
-	next    chan struct{} // closed when current is next set; guarded by mu
+	inner *listen.Listener
 }
 
 const notifyBuffer = 32
@@ -73,93 +67,71 @@ func NewListener(dsn string, minReconnect, maxReconnect time.Duration, cb EventC
 
 // NewDialListener is like [NewListener], with sockets from d.
 func NewDialListener(d Dialer, dsn string, minReconnect, maxReconnect time.Duration, cb EventCallbackType) *Listener {
-	l := &Listener{Notify: make(chan *Notification, notifyBuffer), channels: map[string]bool{}, next: make(chan struct{})}
-	l.life, l.end = context.WithCancel(context.Background())
 	minReconnect = max(minReconnect, time.Millisecond)
-	go l.run(lateConnector{dsn, d}, minReconnect, max(minReconnect, maxReconnect), func(event ListenerEventType, err error) {
-		if cb != nil && l.life.Err() == nil {
-			cb(event, err)
-		}
-	})
+	l := &Listener{Notify: make(chan *Notification, notifyBuffer), inner: listen.New(listen.Options{
+		ConnOptions: listenerConnOptions,
+		Connect:     lateConnector{dsn, d}.connectNative,
+		MinPause:    minReconnect,
+		MaxPause:    max(minReconnect, maxReconnect),
+	})}
+	go func() {
+		defer close(l.Notify)
+		l.inner.Run(nil, listenerEvents{l, cb})
+	}()
 	return l
 }
 
-func (l *Listener) run(connector lateConnector, shortest, longest time.Duration, report EventCallbackType) {
-	defer close(l.Notify)
-	event, pause := ListenerEventConnected, shortest
-	for l.life.Err() == nil {
-		incoming := make(chan *Notification)
-		c, err := l.connect(connector, incoming)
-		if err != nil {
-			report(ListenerEventConnectionAttemptFailed, err)
-			l.sleep(pause)
-			pause += min(pause, longest-pause)
-			continue
-		}
-		earliest := time.Now().Add(shortest)
-		report(event, nil)
-		if event == ListenerEventReconnected {
-			l.send(c, nil)
-		}
-		for n := range incoming {
-			l.send(c, n)
-		}
-		l.mu.Lock()
-		l.current = nil
-		l.mu.Unlock()
-		report(ListenerEventDisconnected, c.Err())
-		event, pause = ListenerEventReconnected, shortest
-		l.sleep(time.Until(earliest))
+// listenerEvents is the listen.Receiver of a Listener.
+type listenerEvents struct {
+	listener *Listener
+	callback EventCallbackType
+}
+
+func (e listenerEvents) Connected(lost error, abandon <-chan struct{}) {
+	if lost == nil {
+		e.report(ListenerEventConnected, nil)
+		return
+	}
+	e.report(ListenerEventReconnected, nil)
+	e.send(nil, abandon)
+}
+
+func (e listenerEvents) Notified(n *conn.Notification, abandon <-chan struct{}) {
+	e.send(newNotification(n), abandon)
+}
+
+func (e listenerEvents) Disconnected(reason error) { e.report(ListenerEventDisconnected, reason) }
+
+func (e listenerEvents) AttemptFailed(reason error) {
+	e.report(ListenerEventConnectionAttemptFailed, reason)
+}
+
+func (e listenerEvents) report(event ListenerEventType, err error) {
+	if e.callback != nil && !e.listener.inner.Closed() {
+		e.callback(event, err)
 	}
 }
 
-// connect opens a connection, subscribes it to every channel, and makes it the
-// current one.
-func (l *Listener) connect(connector lateConnector, incoming chan<- *Notification) (*ListenerConn, error) {
-	c, err := openListenerConn(l.life, connector, incoming)
-	if err != nil {
-		return nil, err
-	}
-	l.commands.Lock()
-	defer l.commands.Unlock()
-	for channel := range l.channels {
-		if _, err := c.Listen(channel); err != nil {
-			_ = c.Close()
-			return nil, err
-		}
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	close(l.next)
-	l.current, l.next = c, make(chan struct{})
-	return c, nil
-}
-
-// send waits until Notify takes n. If c is closed first, n is dropped, and the nil
-// that follows the next connection tells the reader of the gap.
-func (l *Listener) send(c *ListenerConn, n *Notification) {
+func (e listenerEvents) send(n *Notification, abandon <-chan struct{}) {
 	select {
-	case l.Notify <- n:
-	case <-c.closed:
-	case <-l.life.Done():
+	case e.listener.Notify <- n:
+	case <-abandon:
 	}
 }
 
-func (l *Listener) sleep(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-l.life.Done():
+// listenerError returns lib/pq's sentinels bare, since applications compare them with ==.
+func listenerError(err error) error {
+	switch {
+	case errors.Is(err, listen.ErrClosed):
+		return net.ErrClosed
+	case errors.Is(err, listen.ErrListening):
+		return ErrChannelAlreadyOpen
+	case errors.Is(err, listen.ErrNotListening):
+		return ErrChannelNotOpen
+	case errors.Is(err, listen.ErrNoConnection):
+		return errNoConnection
 	}
-}
-
-// state returns the connection, if any, and a channel that announces the next.
-func (l *Listener) state() (c *ListenerConn, next <-chan struct{}, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.life.Err() != nil {
-		return nil, nil, net.ErrClosed
-	}
-	return l.current, l.next, nil
+	return err
 }
 
 // NotificationChannel returns Notify.
@@ -169,105 +141,24 @@ func (l *Listener) NotificationChannel() <-chan *Notification { return l.Notify 
 // the server has answered, and so waits for as long as there is no connection,
 // or until Close.
 func (l *Listener) Listen(channel string) error {
-	for {
-		retry, err := l.tryListen(channel)
-		if retry == nil {
-			return err
-		}
-		select {
-		case <-retry:
-		case <-l.life.Done():
-		}
-	}
-}
-
-func (l *Listener) tryListen(channel string) (retry <-chan struct{}, err error) {
-	l.commands.Lock()
-	defer l.commands.Unlock()
-	c, next, err := l.state()
-	switch {
-	case err != nil:
-		return nil, err
-	case l.channels[channel]:
-		return nil, ErrChannelAlreadyOpen
-	case c == nil:
-		return next, nil
-	}
-	executed, err := c.Listen(channel)
-	if !executed {
-		// run may be blocked sending to Notify, and this caller may be Notify's only
-		// reader. Closing c unblocks run, so that it can reconnect.
-		_ = c.Close()
-		return next, nil
-	}
-	if err == nil {
-		l.channels[channel] = true
-	}
-	return nil, err
+	return listenerError(l.inner.Listen(context.Background(), QuoteIdentifier(channel)))
 }
 
 // Unlisten ends a subscription. It does not wait for a connection. Notifications
 // that were already on their way are still delivered.
 func (l *Listener) Unlisten(channel string) error {
-	l.commands.Lock()
-	defer l.commands.Unlock()
-	if l.life.Err() == nil && !l.channels[channel] {
-		return ErrChannelNotOpen
-	}
-	err := l.unlisten(QuoteIdentifier(channel))
-	if err == nil {
-		delete(l.channels, channel)
-	}
-	return err
+	return listenerError(l.inner.Unlisten(context.Background(), QuoteIdentifier(channel)))
 }
 
 // UnlistenAll is like [Listener.Unlisten], for every channel.
 func (l *Listener) UnlistenAll() error {
-	l.commands.Lock()
-	defer l.commands.Unlock()
-	err := l.unlisten("*")
-	if err == nil {
-		clear(l.channels)
-	}
-	return err
-}
-
-// unlisten treats a lost connection as success, since its subscriptions have ended too.
-func (l *Listener) unlisten(target string) error {
-	c, _, err := l.state()
-	if c == nil {
-		return err
-	}
-	if executed, err := c.ExecSimpleQuery("UNLISTEN " + target); executed {
-		return err
-	}
-	return nil
+	return listenerError(l.inner.Unlisten(context.Background(), listen.All))
 }
 
 // Ping checks with one round trip that the server answers. It fails at once
 // while there is no connection.
-func (l *Listener) Ping() error {
-	c, _, err := l.state()
-	switch {
-	case err != nil:
-		return err
-	case c == nil:
-		return errNoConnection
-	}
-	return c.Ping()
-}
+func (l *Listener) Ping() error { return listenerError(l.inner.Ping(context.Background())) }
 
 // Close disconnects for good. From then on every method that returns an error
 // returns [net.ErrClosed].
-func (l *Listener) Close() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.life.Err() != nil {
-		return net.ErrClosed
-	}
-	l.end()
-	if l.current != nil {
-		_ = l.current.Close() // Listen may have closed it already
-	}
-	return nil
-}
+func (l *Listener) Close() error { return listenerError(l.inner.Close()) }
