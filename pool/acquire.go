@@ -135,7 +135,6 @@ func (p *Pool) takeIf(ctx context.Context, fit func(*pooledConn) bool) (*pooledC
 				return nil, p.connectError(ctx, err)
 			}
 		}
-		p.acquired.Add(1)
 		checking = pc
 		// A new connection gets one use, however short its lifetime is.
 		expired := pc.used && pc.expired()
@@ -145,11 +144,12 @@ func (p *Pool) takeIf(ctx context.Context, fit func(*pooledConn) bool) (*pooledC
 			if p.config.MinIdleConns > 0 && p.lacks(p.conns.counts()) {
 				p.requestRefill()
 			}
+			p.acquired.Add(1)
 			pc.used, releaseSlot = true, false
 			return pc, nil
 		}
 		if expired {
-			p.closedOld.Add(1)
+			pc.closeReason = closedOld
 		} else if !pc.used {
 			unfitNew++
 		}

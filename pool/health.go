@@ -41,10 +41,8 @@ func (p *Pool) checkIdle() {
 		}
 		if unwanted {
 			surplus--
-			if pc.expired() {
-				p.closedOld.Add(1)
-			} else {
-				p.closedIdle.Add(1)
+			if pc.closeReason = closedIdle; pc.expired() {
+				pc.closeReason = closedOld
 			}
 		}
 		checks.Go(func() {

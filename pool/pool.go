@@ -35,8 +35,8 @@ type Pool struct {
 
 	// The counters behind Stats.
 	blocked                    atomic.Int64 // callers that wait for a slot; workers do not count
-	opened, closed             atomic.Int64
-	closedOld, closedIdle      atomic.Int64
+	opened                     atomic.Int64
+	closed                     [closeReasons]atomic.Int64
 	acquired, waited, waitTime atomic.Int64
 	gaveUp, shared             atomic.Int64
 }

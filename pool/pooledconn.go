@@ -13,14 +13,15 @@ import (
 
 // A pooledConn is one connection of the pool. Its fields belong to whoever has taken it.
 type pooledConn struct {
-	pool       *Pool
-	conn       *conn.Conn // nil until it is opened
-	generation int
-	expires    time.Time     // zero for never
-	lastUsed   time.Duration // since epoch
-	used       bool          // it has been handed to a caller or a worker
-	roundTrip  time.Duration // an estimate from its quickest recent statements; zero until one is timed
-	release    func()        // Return, bound once, to save an allocation for each query
+	pool        *Pool
+	conn        *conn.Conn // nil until it is opened
+	generation  int
+	expires     time.Time     // zero for never
+	lastUsed    time.Duration // since epoch
+	used        bool          // it has been handed to a caller or a worker
+	roundTrip   time.Duration // an estimate from its quickest recent statements; zero until one is timed
+	closeReason closeReason
+	release     func() // Return, bound once, to save an allocation for each query
 }
 
 func (pc *pooledConn) inner() *query.Conn { return (*query.Conn)(pc.conn) }
@@ -35,7 +36,7 @@ func (pc *pooledConn) Return() { pc.pool.release(pc) }
 // Disown gives back the slot, and leaves the connection to its user.
 func (pc *pooledConn) Disown() {
 	pc.pool.conns.forget()
-	pc.pool.noteClosed()
+	pc.pool.noteClosed(pc)
 	pc.pool.slots.release()
 }
 
@@ -132,18 +133,18 @@ func (p *Pool) putIdle(pc *pooledConn) {
 func (p *Pool) discard(pc *pooledConn) {
 	p.closeConn(pc) // before it stops counting, to stay within MaxConns
 	p.conns.forget()
-	p.noteClosed()
+	p.noteClosed(pc)
 }
 
 // closeAll closes connections that the pool has stopped counting.
 func (p *Pool) closeAll(conns []*pooledConn) {
 	for _, pc := range conns {
 		p.closeConn(pc)
-		p.noteClosed()
+		p.noteClosed(pc)
 	}
 }
 
-func (p *Pool) noteClosed() {
-	p.closed.Add(1)
+func (p *Pool) noteClosed(pc *pooledConn) {
+	p.closed[pc.closeReason].Add(1)
 	p.requestRefill()
 }

@@ -24,9 +24,20 @@ type Stats struct {
 	Shared int64 // statements that were pipelined with others
 }
 
+// A closeReason says which counter a closed connection goes to.
+type closeReason int
+
+const (
+	closedOther closeReason = iota
+	closedOld
+	closedIdle
+	closeReasons
+)
+
 // Stats returns the pool's present state.
 func (p *Pool) Stats() Stats {
 	idle, inUse, connecting := p.conns.counts()
+	old, unused := p.closed[closedOld].Load(), p.closed[closedIdle].Load()
 	return Stats{
 		MaxConns:   p.config.MaxConns,
 		Idle:       idle,
@@ -34,9 +45,9 @@ func (p *Pool) Stats() Stats {
 		Connecting: connecting,
 		Waiting:    int(p.blocked.Load()) + p.waiting.callers(),
 		Opened:     p.opened.Load(),
-		Closed:     p.closed.Load(),
-		ClosedOld:  p.closedOld.Load(),
-		ClosedIdle: p.closedIdle.Load(),
+		Closed:     p.closed[closedOther].Load() + old + unused,
+		ClosedOld:  old,
+		ClosedIdle: unused,
 		Acquired:   p.acquired.Load(),
 		Waited:     p.waited.Load(),
 		WaitTime:   time.Duration(p.waitTime.Load()),
