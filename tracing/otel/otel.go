@@ -1,5 +1,6 @@
-// Package pqotel reports pqwire's operations as OpenTelemetry spans. It is a
-// module of its own, so that the driver does not depend on OpenTelemetry.
+// Package pqotel reports pqwire's operations as OpenTelemetry spans, and a pool's
+// Stats as metrics. It is a module of its own, so that the driver does not depend
+// on OpenTelemetry.
 package pqotel
 
 import (
@@ -16,6 +17,8 @@ import (
 	"github.com/pqwire/pqwire/tracing"
 )
 
+const scope = "github.com/pqwire/pqwire"
+
 // Options say what the spans hold.
 type Options struct {
 	// Args adds each statement's arguments, and the text of errors that can quote them.
@@ -28,7 +31,7 @@ func New(provider trace.TracerProvider, options Options) tracing.Tracer {
 	if provider == nil {
 		provider = otel.GetTracerProvider()
 	}
-	return &tracer{provider.Tracer("github.com/pqwire/pqwire"), options}
+	return &tracer{provider.Tracer(scope), options}
 }
 
 type tracer struct {
