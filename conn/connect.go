@@ -63,7 +63,10 @@ func (d *dialing) connect(ctx context.Context) (*Conn, error) {
 				}
 				return err
 			}
-			if err = c.inner().CheckTarget(ctx, string(want)); err != nil {
+			if err = c.inner().CheckTarget(ctx, string(want)); err == nil {
+				err = c.inner().FindNamedTypes(ctx)
+			}
+			if err != nil {
 				_ = c.Close()
 				return tryNext{err: err, wholeHost: true}
 			}

@@ -47,7 +47,7 @@ func (r *Reader) open(ctx context.Context, c *conn.Conn, sql string) error {
 		return span.End("", err)
 	}
 	var result query.Result
-	columns, split, err := startRows(inner, inner.Queue(x), st, &result)
+	columns, split, err := startRows(inner, x, st, &result)
 	if err != nil {
 		return span.End("", end(c, x, sql, err))
 	}
@@ -55,9 +55,13 @@ func (r *Reader) open(ctx context.Context, c *conn.Conn, sql string) error {
 }
 
 // startRows starts the COPY of a query, in binary if its columns allow that.
-func startRows(c *query.Conn, q *query.Queue, st *stmt.Statement, result *query.Result) ([]protocol.Column, *splitter, error) {
+func startRows(c *query.Conn, x *session.Exchange, st *stmt.Statement, result *query.Result) ([]protocol.Column, *splitter, error) {
+	q := c.Queue(x)
 	if err := q.DescribeNow(query.KindDescribe, st, result); err != nil {
 		return nil, nil, err
+	}
+	if err := c.RefreshNamedTypes(x, result.Columns); err != nil {
+		return nil, nil, session.NotRun(err)
 	}
 	settings, statement := c.State().Settings(), Statement{Query: st.SQL}
 	split := &splitter{binary: !slices.ContainsFunc(result.Columns, func(c protocol.Column) bool { return !settings.HasBinary(c.TypeOID) })}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+
+	"github.com/pqwire/pqwire/internal/usertype"
 )
 
 // Array is an array of any shape and bounds. A plain slice does as well where
@@ -53,7 +55,11 @@ func (a Array[T]) encodeText(dst []byte, s *Settings, oid OID, depth int) (out [
 	case countElements(dims, len(a.Elements)) != len(a.Elements):
 		return nil, false, errors.New("the dimensions do not match the number of elements")
 	}
-	elem, i := s.part(oid, kindArray), -1
+	elem, err := s.elementType(oid, reflect.ValueOf(a.Elements))
+	if err != nil {
+		return nil, false, err
+	}
+	i := -1
 	out, err = appendArray(dst, elem, dims, func(dst []byte) ([]byte, bool, error) {
 		i++
 		return s.appendText(dst, elem, a.Elements[i], depth)
@@ -149,7 +155,7 @@ func (a *Array[T]) decode(s *Settings, oid OID, format Format, src []byte, depth
 }
 
 func (s *Settings) decodeSlice(oid OID, format Format, src []byte, target reflect.Value, depth int) error {
-	if s.quickList(oid, format, src, plainSlice(target)) {
+	if s.quickList(oid, format, src, plainSlice(target)) || format == Text && s.quickStructs(oid, src, target, depth) {
 		return nil
 	}
 	a, elem, err := s.splitArray(oid, format, src)
@@ -198,7 +204,7 @@ func (s *Settings) subList(v reflect.Value, elem OID) (reflect.Value, bool) {
 		return v, false
 	}
 	// A codec may take a slice for one value, as a vector's does.
-	if codec := s.registry.lookup(elem).codec; codec != nil {
+	if codec := s.types().Lookup(elem).Codec; codec != nil {
 		_, err := codec.Encode(nil, v.Interface())
 		return v, errors.Is(err, errors.ErrUnsupported)
 	}
@@ -209,7 +215,14 @@ func (s *Settings) appendSlice(dst []byte, oid OID, list reflect.Value, depth in
 	if !mayBe(oid, kindArray) {
 		return nil, false, errMismatch
 	}
-	elem := s.part(oid, kindArray)
+	elem, err := s.elementType(oid, list)
+	if err != nil {
+		return nil, false, err
+	}
+	if list.Kind() == reflect.Slice && usertype.IsStruct(list.Type().Elem()) && s.shape(elem).Kind == usertype.Composite && s.types().Lookup(elem).Codec == nil {
+		out, err = s.appendStructs(dst, elem, list, depth)
+		return out, false, err
+	}
 	var lengths [maxDimensions]int
 	shape := lengths[:0]
 	for first, ok := list, true; ok; first, ok = s.subList(first.Index(0), elem) {

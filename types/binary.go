@@ -21,7 +21,7 @@ func (s *Settings) HasBinary(oid OID) bool {
 	if elem := catalog[oid].elem; elem != untyped {
 		return s.HasBinary(elem)
 	}
-	return s.registry.lookup(oid).binary != nil
+	return s.types().Lookup(oid).Binary != nil
 }
 
 // EncodeBinary appends the binary form that stores exactly what the text from
@@ -91,7 +91,7 @@ func (s *Settings) appendBinaryCompound(dst []byte, oid OID, v any) (out []byte,
 	if isValuer {
 		return nil, false, nil
 	}
-	if codec := s.registry.lookup(oid).binary; codec != nil {
+	if codec := s.types().Lookup(oid).Binary; codec != nil {
 		// A codec is offered only what has no text without it.
 		rv = reflect.Indirect(rv)
 		if kind := rv.Kind(); isList(kind) || kind == reflect.Struct || kind == reflect.Map {
@@ -281,7 +281,7 @@ func (s *Settings) toText(dst []byte, oid OID, src []byte) ([]byte, error) {
 	case kindMultirange:
 		return s.multirangeToText(dst, info.elem, src)
 	case kindUnknown:
-		if codec := s.registry.lookup(oid).binary; codec != nil {
+		if codec := s.types().Lookup(oid).Binary; codec != nil {
 			return codec.BinaryToText(dst, src)
 		}
 	case kindScalar:

@@ -11,8 +11,9 @@ import (
 //
 //	row.Scan(types.Composite{&name, &price})
 //
-// The server does not name the types of the fields, so the Go types stand for
-// them: a []byte is a bytea and a time.Duration is an interval.
+// A struct does the same with less writing. With a Composite the Go types stand for
+// those of the fields: a []byte is a bytea, a time.Duration an interval, and a struct
+// that is an argument is JSON.
 type Composite []any
 
 // Value implements [driver.Valuer].
@@ -53,14 +54,8 @@ func (fields Composite) encodeText(dst []byte, s *Settings, _ OID, depth int) ([
 const maxValueSize = 1 << 30
 
 func (fields Composite) decodeText(s *Settings, oid OID, text []byte, depth int) error {
-	c := cursor{rest: text}
-	texts := make([][]byte, 0, len(fields))
-	c.expect('(')
-	for more := len(fields) > 0 || c.peek() != ')'; more; more = c.skip(',') {
-		texts = append(texts, c.field(compositeSpecials))
-	}
-	c.expect(')')
-	if !c.complete() || (!mayBe(oid, kindUnknown) && oid != RecordOID && oid != PointOID && oid != TIDOID) {
+	texts, ok := splitComposite(make([][]byte, 0, len(fields)), text, len(fields) > 0)
+	if !ok || !mayBeComposite(oid) {
 		return errLiteral
 	}
 	if len(texts) != len(fields) {

@@ -137,7 +137,7 @@ func store[T any](dest *T, v T, err error) error {
 }
 
 func (s *Settings) decode(oid OID, format Format, src []byte, dest any, depth int) error {
-	if src == nil || (s.registry != nil && s.registry.lookup(oid).codec != nil) {
+	if src == nil || s.types().Lookup(oid).Codec != nil {
 		return s.decodeIndirect(oid, format, src, dest, depth+1)
 	}
 	return s.decodeCommon(oid, format, src, dest, depth)

@@ -26,10 +26,11 @@ type binaryDecoder interface {
 }
 
 var (
-	timeType          = reflect.TypeFor[time.Time]()
-	durationType      = reflect.TypeFor[time.Duration]()
-	textMarshalerType = reflect.TypeFor[encoding.TextMarshaler]()
-	scannerType       = reflect.TypeFor[sql.Scanner]()
+	timeType            = reflect.TypeFor[time.Time]()
+	durationType        = reflect.TypeFor[time.Duration]()
+	textMarshalerType   = reflect.TypeFor[encoding.TextMarshaler]()
+	textUnmarshalerType = reflect.TypeFor[encoding.TextUnmarshaler]()
+	scannerType         = reflect.TypeFor[sql.Scanner]()
 )
 
 // decodeIndirect handles NULL, and the types that have a registered codec.
@@ -69,9 +70,9 @@ func (s *Settings) decodeIndirect(oid OID, format Format, src []byte, dest any, 
 // decodeRegistered offers a value to each side of its codec, and then to the default rules.
 func (s *Settings) decodeRegistered(oid OID, format Format, src []byte, dest any, depth int) error {
 	// The entry is read again, and may have been replaced in between.
-	entry := s.registry.lookup(oid)
-	if format != Text && entry.binary != nil {
-		if err := entry.binary.DecodeBinary(src, dest); !errors.Is(err, errors.ErrUnsupported) {
+	entry := s.types().Lookup(oid)
+	if format != Text && entry.Binary != nil {
+		if err := entry.Binary.DecodeBinary(src, dest); !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
 		// The destination of a nullable column may point to what the codec takes.
@@ -84,8 +85,8 @@ func (s *Settings) decodeRegistered(oid OID, format Format, src []byte, dest any
 	if err != nil {
 		return err
 	}
-	if entry.codec != nil {
-		if err := entry.codec.Decode(text, dest); !errors.Is(err, errors.ErrUnsupported) {
+	if entry.Codec != nil {
+		if err := entry.Codec.Decode(text, dest); !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
 	}
@@ -303,12 +304,16 @@ func (s *Settings) decodeCompound(oid OID, format Format, src []byte, target ref
 		return unmarshaler.UnmarshalText(text)
 	}
 	switch kind := target.Kind(); {
+	case isList(kind) && isJSONList(oid, text):
+		return s.decodeJSON(text, target)
 	case isList(kind):
 		return s.decodeSlice(oid, Text, text, target, depth)
 	case kind == reflect.Struct && timeType.ConvertibleTo(target.Type()):
 		var t time.Time
 		err := s.decode(oid, format, src, &t, depth)
 		return set(target.Set, reflect.ValueOf(t).Convert(target.Type()), err)
+	case kind == reflect.Struct && isComposite(oid, text):
+		return s.decodeStruct(text, target, depth)
 	case (kind == reflect.Struct || kind == reflect.Map) && (isString(oid) || oid == opaque):
 		return s.decodeJSON(text, target)
 	}

@@ -296,7 +296,7 @@ var errUnsupportedArgument = errors.New("no conversion is known; implement drive
 
 // renderCompound writes a slice, array, map or struct to a known type.
 func (s *Settings) renderCompound(dst []byte, oid OID, rv reflect.Value, depth int) (out []byte, null bool, err error) {
-	if codec := s.registry.lookup(oid).codec; codec != nil {
+	if codec := s.types().Lookup(oid).Codec; codec != nil {
 		if out, err = codec.Encode(dst, reflect.Indirect(rv).Interface()); !errors.Is(err, errors.ErrUnsupported) {
 			return out, false, err
 		}
@@ -338,6 +338,13 @@ func (s *Settings) renderCompound(dst []byte, oid OID, rv reflect.Value, depth i
 	}
 	if isString(oid) || oid == opaque {
 		return s.appendJSON(dst, rv.Interface())
+	}
+	switch target := reflect.Indirect(rv); {
+	case target.Kind() != reflect.Struct:
+	case oid == RecordOID:
+		return nil, false, errRecord
+	case !isBuiltin(oid):
+		return s.appendStruct(dst, oid, target, depth)
 	}
 	return nil, false, errUnsupportedArgument
 }

@@ -23,7 +23,7 @@ func (s *Settings) prefersBinary(oid OID) bool {
 	if info := catalog[oid]; info.kind == kindArray || info.kind == kindRange {
 		return s.prefersBinaryParts(info.elem)
 	}
-	return s.registry.lookup(oid).binary != nil
+	return s.types().Lookup(oid).Binary != nil
 }
 
 // prefersBinaryParts is for the type of an array's elements or a range's bounds. A

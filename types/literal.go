@@ -35,6 +35,10 @@ func quoteTail(dst []byte, start int, special string) []byte {
 	return forceQuotes(dst, start, escapes)
 }
 
+func countEscapes(text []byte) int {
+	return bytes.Count(text, []byte(`"`)) + bytes.Count(text, []byte(`\`))
+}
+
 func forceQuotes(dst []byte, start, escapes int) []byte {
 	end := len(dst)
 	dst = slices.Grow(dst, escapes+2)[:end+escapes+2]

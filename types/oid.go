@@ -3,6 +3,8 @@ package types
 import (
 	"math"
 	"strconv"
+
+	"github.com/pqwire/pqwire/internal/usertype"
 )
 
 // OID identifies a PostgreSQL type.
@@ -53,7 +55,7 @@ func describe(oid OID) string {
 		return Name(info.elem) + "[]"
 	case ok:
 		return info.name
-	case oid == untyped || oid == opaque:
+	case oid == untyped || oid == opaque || oid == usertype.Anonymous:
 		return "a value of unknown type"
 	}
 	return "the type with OID " + strconv.FormatUint(uint64(oid), 10)

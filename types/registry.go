@@ -1,10 +1,10 @@
 package types
 
 import (
+	"errors"
 	"fmt"
-	"maps"
-	"sync"
-	"sync/atomic"
+
+	"github.com/pqwire/pqwire/internal/usertype"
 )
 
 // Codec converts between Go values and the text of a type that is not built
@@ -34,25 +34,44 @@ type BinaryCodec interface {
 	BinaryToText(dst, src []byte) ([]byte, error)
 }
 
-// Registry holds an application's own types. Their OIDs differ from one
-// database to the next, so a Registry serves one database. The zero value is
-// ready, and types may be added while connections use it.
-type Registry struct {
-	mu    sync.Mutex                         // serialises writers
-	types atomic.Pointer[map[OID]registered] // replaced, never changed
+// Registry holds an application's own types. The zero value is ready, and types may be
+// added while connections use it.
+//
+// OIDs differ from one database to the next, so a Registry that is given any serves one
+// database. One that is given only names serves them all.
+type Registry usertype.Registry
+
+func (r *Registry) inner() *usertype.Registry { return (*usertype.Registry)(r) }
+
+func (s *Settings) types() *usertype.Registry { return s.registry.inner() }
+
+// RegisterName sets the codec of the type with this name, and so of its arrays. It may be a
+// [BinaryCodec]. The name is written as in SQL, such as "vector" or `extensions."Point3"`,
+// and without a schema it is found by the search path.
+//
+// Each connection asks its own server for the type, which need not exist yet. Settings
+// from [NewSettings] have no server to ask, and know only the types registered by OID.
+func (r *Registry) RegisterName(name string, codec Codec) error {
+	parsed, ok := usertype.ParseName(name)
+	switch {
+	case !ok:
+		return fmt.Errorf("cannot register type %q: give a name or schema.name, with no [] or modifier, and double quotes where SQL needs them", name)
+	case codec == nil:
+		return fmt.Errorf("cannot register type %q: the codec is nil", name)
+	}
+	for _, info := range catalog {
+		if info.name == parsed.Type && (parsed.Schema == "" || parsed.Schema == "pg_catalog") {
+			return fmt.Errorf("cannot register type %q: %w", name, errBuiltin)
+		}
+	}
+	r.inner().SetName(parsed, usertype.EntryFor(codec))
+	return nil
 }
 
-type registered struct {
-	codec  Codec
-	binary BinaryCodec // the same codec, if it is one
-	elem   OID         // of an array type
-}
+var errBuiltin = errors.New("it is built in or reserved; use a Valuer and a Scanner")
 
 // Register sets the codec of a type that is not built in. It may be a [BinaryCodec].
-func (r *Registry) Register(oid OID, codec Codec) error {
-	binary, _ := codec.(BinaryCodec)
-	return r.set(oid, registered{codec: codec, binary: binary})
-}
+func (r *Registry) Register(oid OID, codec Codec) error { return r.set(oid, usertype.EntryFor(codec)) }
 
 // RegisterArray names the element type of an array type that is not built in:
 // a type with a codec, or the base type of a domain.
@@ -60,32 +79,15 @@ func (r *Registry) RegisterArray(array, element OID) error {
 	if element == untyped {
 		return fmt.Errorf("cannot register array type %d: its element's OID is 0", array)
 	}
-	return r.set(array, registered{elem: element})
+	return r.set(array, usertype.Entry{Elem: element})
 }
 
-func (r *Registry) set(oid OID, entry registered) error {
+func (r *Registry) set(oid OID, entry usertype.Entry) error {
 	if oid == untyped || oid == opaque || isBuiltin(oid) {
-		return fmt.Errorf("cannot register OID %d: it is built in or reserved; use a Valuer and a Scanner", oid)
+		return fmt.Errorf("cannot register OID %d: %w", oid, errBuiltin)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	next := map[OID]registered{}
-	if current := r.types.Load(); current != nil {
-		maps.Copy(next, *current)
-	}
-	next[oid] = entry
-	r.types.Store(&next)
+	r.inner().Set(oid, entry)
 	return nil
-}
-
-func (r *Registry) lookup(oid OID) registered {
-	if r == nil {
-		return registered{}
-	}
-	if current := r.types.Load(); current != nil {
-		return (*current)[oid]
-	}
-	return registered{}
 }
 
 // part returns the type of the parts of a container of the given kind.
@@ -93,7 +95,7 @@ func (s *Settings) part(oid OID, kind typeKind) OID {
 	if info := catalog[oid]; info.kind == kind {
 		return info.elem
 	}
-	if elem := s.registry.lookup(oid).elem; elem != untyped && kind == kindArray {
+	if elem := s.types().Lookup(oid).Elem; elem != untyped && kind == kindArray {
 		return elem
 	}
 	if oid == untyped {

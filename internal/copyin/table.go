@@ -31,7 +31,7 @@ func (w *Writer) askColumns() error {
 	return (&query.Messages{Parse: true, SQL: probe, DescribeStatement: true, Sync: true}).AppendTo(w.x)
 }
 
-// describe learns the columns and chooses the format. It first opens a transaction
+// describe learns the columns, and whether the table allows binary. It first opens a transaction
 // if begin is set. With no pooler all of that takes one round trip.
 func (w *Writer) describe(begin bool) error {
 	c, x := w.c, w.x
@@ -65,7 +65,6 @@ func (w *Writer) describe(begin bool) error {
 		w.unsure = w.statement.Columns == ""
 		return err
 	}
-	settings := c.State().Settings()
 	w.binary = w.statement.Plain
 	err = question.Receive(c, x, func(row *query.Record) error {
 		if name := slices.Concat(row.Values...); name == nil {
@@ -79,6 +78,13 @@ func (w *Writer) describe(begin bool) error {
 		known.catalogsRefused, w.binary, w.unsure = true, false, w.statement.Columns == ""
 		return nil
 	}
+	return err
+}
+
+// chooseFormat keeps binary only if every column's type has it.
+func (w *Writer) chooseFormat() error {
+	err := w.c.RefreshNamedTypes(w.x, w.columns)
+	settings := w.c.State().Settings()
 	w.binary = w.binary && !slices.ContainsFunc(w.columns, func(c protocol.Column) bool { return !settings.HasBinary(c.TypeOID) })
 	return err
 }

@@ -50,6 +50,7 @@ type Writer struct {
 	x           *session.Exchange
 	scope       *state.Scope // of the latest segment
 	undescribed bool         // the columns are only remembered; see small.go
+	unshaped    []int        // the columns that may yet need their types described; see shape.go
 	resumed     bool         // other statements have run since Open
 	err         error        // ErrClosed after a successful Close
 
@@ -140,7 +141,10 @@ func (w *Writer) learnTable() error {
 	w.x.CannotCommit()
 	w.sentBegin = w.needsBegin
 	err := w.describe(w.needsBegin)
-	if err == nil && w.pq {
+	if err == nil {
+		err = w.chooseFormat()
+	}
+	if w.noteUserTypes(); err == nil && w.pq {
 		err = w.askNotNull()
 	}
 	if w.needsBegin && err == nil {
@@ -182,6 +186,11 @@ func (w *Writer) write(values []any) error {
 		case w.err != nil: // a Valuer ended the load
 			return w.err
 		case err != nil:
+			return w.fail(err)
+		}
+	}
+	if len(w.unshaped) > 0 {
+		if err := w.learnShapes(values); err != nil {
 			return w.fail(err)
 		}
 	}

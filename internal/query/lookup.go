@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/state"
 	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
@@ -17,6 +18,9 @@ func (q *Queue) plan(st *stmt.Statement, args []any, once bool) (stmt.Plan, erro
 		}
 	}
 	for {
+		if err := q.refreshNamedTypes(st); err != nil {
+			return stmt.Plan{}, err
+		}
 		at := q.place(once)
 		plan, err := q.c.cache.Plan(st, args, &at)
 		if q.c.noteWants(&at); err != nil || plan.Need == (stmt.Need{}) {
@@ -51,12 +55,15 @@ func (q *Queue) LookUp(st *stmt.Statement, args []any) error {
 	}
 }
 
-// BaseType returns oid itself, or for a domain the type under it.
+// BaseType returns oid itself, or for a domain the type under it. It learns that one's
+// shape too, as the caller may come to write a struct as it.
 func (q *Queue) BaseType(oid types.OID) (base types.OID, err error) {
 	if _, known := q.c.cache.BaseType(oid); !known {
 		err = q.lookUp(nil, stmt.Need{BaseType: oid})
 	}
-	base, _ = q.c.cache.BaseType(oid)
+	if base, _ = q.c.cache.BaseType(oid); err == nil {
+		err = q.LearnShapes(base)
+	}
 	return base, err
 }
 
@@ -135,6 +142,8 @@ func (q *Queue) appendQuestion(st *stmt.Statement, need stmt.Need, sync bool) er
 	m := Messages{Parse: true, DescribeStatement: true, Sync: sync}
 	if need.Description {
 		m.SQL = st.SQL
+	} else if need.Shape != 0 {
+		m.SQL, m.ParamOIDs = state.ShapeSQL, []types.OID{need.Shape}
 	} else {
 		m.SQL, m.ParamOIDs = "SELECT $1", []types.OID{need.BaseType}
 	}
@@ -166,6 +175,8 @@ func (q *Queue) receiveAnswer(st *stmt.Statement, need stmt.Need) (first error) 
 		first = cmp.Or(first, err)
 	}
 	switch {
+	case need.Shape != 0:
+		return q.learnShape(need.Shape, &d, first)
 	case need.Description && d.complete:
 		st.Learn(d.params, d.columns, c.state.Generation())
 		c.cache.LookedUp(st)

@@ -49,6 +49,16 @@ func (r *Record) DriverValue(i int) (driver.Value, error) {
 	return value, nil
 }
 
+// NaturalValue decodes column i as the Go value that suits it best.
+func (r *Record) NaturalValue(i int) (any, error) {
+	column := &r.Columns[i]
+	value, err := r.Settings.Natural(column.TypeOID, column.Format, r.Values[i])
+	if err != nil {
+		return nil, r.columnError(i, err)
+	}
+	return value, nil
+}
+
 // DriverValues is DriverValue for each element of dest.
 func (r *Record) DriverValues(dest []driver.Value) (err error) {
 	columns, values := r.Columns[:len(dest)], r.Values[:len(dest)]

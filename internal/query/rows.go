@@ -17,6 +17,8 @@ type Rows struct {
 	readAhead bool // the result won the race against its context
 	portal    *Portal
 	onClose   func()
+	strict    bool   // package conn is to fill every field of a struct
+	source    Source // if not nil, the rows are there until they end
 
 	// For rows that were set aside whole, and have no exchange.
 	ctx     context.Context
@@ -84,6 +86,9 @@ func (r *Rows) exhausted() bool {
 
 // Next moves to the next row of the current result set.
 func (r *Rows) Next() bool {
+	if r.source != nil {
+		return r.nextFromSource()
+	}
 	if !r.resume() {
 		return false
 	}
@@ -94,7 +99,7 @@ func (r *Rows) Next() bool {
 
 // NextResultSet skips the rest of the current result set and moves to the next.
 func (r *Rows) NextResultSet() bool {
-	if !r.resume() {
+	if r.finishSource(); !r.resume() {
 		return false
 	}
 	r.cursor.Result.Skip()
@@ -153,6 +158,7 @@ func (r *Rows) end(err error) {
 
 // Close reads the rest, as a cancel could undo the statement's writes.
 func (r *Rows) Close() error {
+	r.finishSource()
 	res := &r.cursor.Result
 	if r.cursor.Leave(); r.active {
 		if res.x != nil {
@@ -183,7 +189,18 @@ func (r *Rows) Tag() CommandTag { return r.cursor.Result.Tag }
 func (r *Rows) Columns() []protocol.Column { return r.cursor.record.Columns }
 
 // Record returns the current row, which is valid until the next call that moves.
-func (r *Rows) Record() (*Record, error) { return r.cursor.Record() }
+func (r *Rows) Record() (*Record, error) { return r.Cursor().Record() }
 
 // Cursor returns the cursor, for reading its current row.
-func (r *Rows) Cursor() *Cursor { return &r.cursor }
+func (r *Rows) Cursor() *Cursor {
+	if r.source != nil {
+		return r.source.Cursor()
+	}
+	return &r.cursor
+}
+
+// SetStrict marks the rows for Strict.
+func (r *Rows) SetStrict() { r.strict = true }
+
+// Strict reports whether a struct's field without a column is an error.
+func (r *Rows) Strict() bool { return r.strict }

@@ -17,6 +17,8 @@ import (
 // A State belongs to one session. The methods that tell it of events are for
 // whoever reads the session's replies; the others are safe from any goroutine.
 type State struct {
+	types *UserTypes
+
 	settings         atomic.Pointer[types.Settings]
 	backslashEscapes atomic.Bool
 	definitions      atomic.Uint64
@@ -39,7 +41,7 @@ type State struct {
 // New returns the state of a new session. registry may be nil.
 func New(registry *types.Registry) *State {
 	s := new(State)
-	s.settings.Store(types.NewSettings(registry))
+	s.startTypes(registry)
 	return s
 }
 

@@ -16,7 +16,7 @@ import (
 func (c *Cache) narrowsAny(params []types.OID, args []any) bool {
 	for i, arg := range args[:min(len(args), len(params))] {
 		base, known := c.BaseType(params[i])
-		if arg != nil && !known || narrows(base, arg) { // an unknown type may be a domain over any other
+		if arg != nil && !known || c.narrows(base, arg) { // an unknown type may be a domain over any other
 			return true
 		}
 	}

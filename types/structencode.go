@@ -1,0 +1,182 @@
+package types
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pqwire/pqwire/internal/usertype"
+)
+
+var (
+	errRecord       = errors.New("the server cannot read an anonymous record; cast the parameter to a composite type")
+	errNotComposite = errors.New("the type is not a composite; implement driver.Valuer or register a codec")
+	errIsArray      = errors.New("the type is an array; pass a slice")
+	errNotArray     = errors.New("the type is a composite, not an array; pass one struct, or cast the parameter to an array")
+)
+
+func (s *Settings) shape(oid OID) *usertype.Shape { return s.types().Learnt().Shape(oid) }
+
+// elementType is part for the elements in list. A struct is a composite or JSON, as its
+// type says, so for structs alone the server has been asked what that is.
+func (s *Settings) elementType(oid OID, list reflect.Value) (OID, error) {
+	elem := s.part(oid, kindArray)
+	if elem != opaque || oid == opaque || !usertype.HoldsStruct(list) {
+		return elem, nil
+	}
+	switch shape := s.shape(oid); {
+	case oid == usertype.Anonymous:
+		return oid, nil
+	case shape.Kind == usertype.Composite:
+		return 0, errNotArray
+	case shape.Kind == usertype.Array && s.shape(shape.Elem).Kind == usertype.Composite:
+		return shape.Elem, nil
+	}
+	return opaque, nil
+}
+
+// appendStruct writes a struct, which is addressable, as a composite.
+func (s *Settings) appendStruct(dst []byte, oid OID, v reflect.Value, depth int) (out []byte, null bool, err error) {
+	shape, fields := s.shape(oid), fieldsOf(v.Type())
+	if err := checkShape(shape, v.Type(), fields); err != nil {
+		return nil, false, err
+	}
+	out, err = s.appendFields(dst, shape, v, fields, depth)
+	return out, false, err
+}
+
+func checkShape(shape *usertype.Shape, t reflect.Type, fields []structField) error {
+	switch {
+	case shape.Kind == usertype.Scalar:
+		return errNotComposite
+	case shape.Kind == usertype.Array:
+		return errIsArray
+	case shape.Kind == usertype.Untold && len(fields) == 0 && t.NumField() > 0:
+		return errUnsupportedArgument
+	case shape.Kind == usertype.Untold:
+		return nil
+	case len(shape.Fields) != len(fields):
+		names := make([]string, len(shape.Fields))
+		for i, field := range shape.Fields {
+			names[i] = strconv.Quote(field.Name)
+		}
+		return fmt.Errorf("the composite has %d fields (%s), and %v has %d (%s): %s",
+			len(names), strings.Join(names, ", "), t, len(fields), fieldNames(fields), matchedInOrder)
+	}
+	// Names need not match, as a result does not bring them. But one in the wrong place is a mistake.
+	for i := range fields {
+		if fields[i].isNamed(shape.Fields[i].Name) {
+			continue
+		}
+		if at := slices.IndexFunc(shape.Fields, func(f usertype.Field) bool { return fields[i].isNamed(f.Name) }); at >= 0 {
+			return fmt.Errorf("%s is field %d of %v, but %q is field %d of the composite: put them in the same order",
+				fields[i].name, i+1, t, shape.Fields[at].Name, at+1)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) appendFields(dst []byte, shape *usertype.Shape, v reflect.Value, fields []structField, depth int) ([]byte, error) {
+	dst = append(dst, '(')
+	for i := range fields {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		field, oid := fields[i].in(v, false), opaque
+		switch {
+		case !field.IsValid():
+			continue
+		case shape.Kind == usertype.Composite:
+			oid = shape.Fields[i].Type
+		case usertype.HoldsStruct(field):
+			oid = usertype.Anonymous
+		}
+		var err error
+		if dst, err = s.appendField(dst, oid, field, fields[i].plain, depth); err != nil {
+			return nil, fmt.Errorf("field %d (%s %v): %w", i+1, fields[i].name, field.Type(), err)
+		}
+	}
+	return append(dst, ')'), nil
+}
+
+func (s *Settings) appendField(dst []byte, oid OID, field reflect.Value, plain reflect.Kind, depth int) (out []byte, err error) {
+	switch {
+	case oid == ByteaOID:
+	case plain == reflect.Int:
+		return strconv.AppendInt(dst, field.Int(), 10), nil
+	case plain == reflect.Float64:
+		return appendFloat(dst, field.Float()), nil
+	case plain == reflect.Bool:
+		return strconv.AppendBool(dst, field.Bool()), nil
+	case plain == reflect.String && s.verbatim && s.utf8 && strings.IndexByte(field.String(), '\\') < 0:
+		return quoteTail(append(dst, field.String()...), len(dst), compositeSpecials), nil
+	}
+	// A pointer costs no allocation, and has the methods of both kinds of receiver.
+	value := field
+	if kind := field.Kind(); kind != reflect.Pointer && kind != reflect.Interface {
+		value = field.Addr()
+	}
+	out, null, err := s.appendText(dst, oid, value.Interface(), depth)
+	switch {
+	case err != nil:
+		return nil, err
+	case null:
+		return dst, nil
+	case len(out) > maxValueSize/2: // each level of nesting doubles the backslashes of those within
+		return nil, errRange
+	}
+	if learnt := s.types().Learnt(); s.reliesOnType(oid, field, out[len(dst):]) && !learnt.IsComposite(oid) {
+		learnt.Rely()
+	}
+	return quoteTail(out, len(dst), compositeSpecials), nil
+}
+
+// reliesOnType reports whether a field's text could be read as another value if its type
+// had been altered. A time is written in full for any type, and a duration that is
+// written as an interval is no number.
+func (s *Settings) reliesOnType(oid OID, field reflect.Value, text []byte) bool {
+	if !s.readsAlike(text) {
+		return true
+	}
+	return oid != IntervalOID && oid != IntervalArrayOID && mayHoldDuration(field.Type())
+}
+
+func mayHoldDuration(t reflect.Type) bool {
+	for range maxDepth {
+		switch kind := t.Kind(); {
+		case kind == reflect.Pointer || isList(kind):
+			t = t.Elem()
+		case kind == reflect.Struct && t != timeType && isSQLNull(t):
+			t = t.Field(0).Type
+		default:
+			return t == durationType || kind == reflect.Interface
+		}
+	}
+	return false
+}
+
+// appendStructs is the short cut for a slice of structs, to an array of a composite that has no codec.
+func (s *Settings) appendStructs(dst []byte, elem OID, list reflect.Value, depth int) (out []byte, err error) {
+	shape, fields := s.shape(elem), fieldsOf(list.Type().Elem())
+	if err := checkShape(shape, list.Type().Elem(), fields); err != nil {
+		return nil, err
+	}
+	dst = append(dst, '{')
+	for i := range list.Len() {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		start := len(dst)
+		if dst, err = s.appendFields(dst, shape, list.Index(i), fields, depth+1); err == nil {
+			err = s.checkEscapable(dst[start:], escapeMarks)
+		}
+		if err != nil {
+			return nil, elementError(i, err)
+		}
+		dst = forceQuotes(dst, start, countEscapes(dst[start:]))
+	}
+	return append(dst, '}'), nil
+}
