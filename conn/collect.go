@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 )
@@ -13,13 +14,14 @@ import (
 // If T is a struct, or a pointer to one, each column goes to the exported field
 // with that name in its `db` tag, or else to the one that has that name apart
 // from case and underscores. Fields of embedded structs count, and `db:"-"` hides
-// a field. A column without a field is an error. Any other T, and a struct
+// a field. A column without a field is an error, and under [Strict] so is a field
+// without a column. A [Map] takes every column. Any other T, and a struct
 // with no field for the only column, takes that column as Scan would. A JSON
 // object that has keys, but none for a field of that struct, is an error too.
 func All[T any](rows *Rows, err error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var zero T
-		if err != nil {
+		if err := cmp.Or(err, rows.Err()); err != nil {
 			yield(zero, err)
 			return
 		}

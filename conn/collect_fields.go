@@ -12,6 +12,14 @@ import (
 // scanner returns a function that reads the current row into *row. It clears *row
 // first, so that no two rows share memory.
 func scanner[T any](row *T, rows *Rows) (scan func() error, err error) {
+	switch row := any(row).(type) {
+	case *Map:
+		return mapScanner(row, rows)
+	case *map[string]any:
+		if n := len(rows.inner().Columns()); n > 1 {
+			return nil, fmt.Errorf("a map[string]any takes one column of JSON, and there are %d columns: use conn.Map for a row by name", n)
+		}
+	}
 	t := reflect.TypeFor[T]()
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -37,6 +45,9 @@ func scanner[T any](row *T, rows *Rows) (scan func() error, err error) {
 			}
 			return checkDocument(reflect.Indirect(reflect.ValueOf(row).Elem()), rows, fields.columns[0])
 		}, nil
+	}
+	if rows.inner().Strict() && fields.unfilled != nil {
+		return nil, fields.unfilled
 	}
 	dest = make([]any, len(columns))
 	// The fields stay where they are from row to row, unless a pointer leads to them.

@@ -12,8 +12,9 @@ import (
 type mapping struct {
 	columns  []string
 	paths    [][]int
-	indirect bool // a path goes through an embedded pointer
-	document bool // the only column has no field, and fills the whole struct
+	indirect bool  // a path goes through an embedded pointer
+	document bool  // the only column has no field, and fills the whole struct
+	unfilled error // for Strict, if some field has no column
 }
 
 // maxMappings bounds those of one type, as a program can make up columns without end.
@@ -57,5 +58,6 @@ func newMapping(t reflect.Type, columns []Column) (*mapping, error) {
 		}
 		m.columns, m.paths = append(m.columns, strings.Clone(column.Name)), append(m.paths, path)
 	}
+	m.unfilled = checkFilled(t, m.paths)
 	return m, nil
 }

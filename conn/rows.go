@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/pqwire/pqwire/internal/query"
@@ -17,7 +18,14 @@ type Column = protocol.Column
 // is then set aside, in memory and beyond spool_memory in a temporary file.
 type Rows query.Rows
 
-func (r *Rows) inner() *query.Rows { return (*query.Rows)(r) }
+var errNilRows = errors.New("the Rows are nil: look at the error that came with them")
+
+func (r *Rows) inner() *query.Rows {
+	if r == nil { // a fake Querier may well return that beside its error
+		return query.FailedRows(errNilRows)
+	}
+	return (*query.Rows)(r)
+}
 
 // Next moves to the next row. It returns false at the end of the result set or
 // on an error, which Err tells apart. After the last set, Rows closes itself.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -27,6 +28,10 @@ func (r *Receiver) Next() bool {
 // advance is Receiver.Next for a caller that holds the exchange.
 func (p *pipe) advance() bool {
 	r := &p.result
+	if r.rows != nil {
+		r.rows.Detach(errMovedOn)
+		r.rows = nil
+	}
 	r.skipRows()
 	for res := &r.cursor.Result; !p.buffer.Next(res); {
 		ended := p.duplex != nil && p.duplex.sendingEnded.Load()
@@ -74,7 +79,8 @@ func (k Kind) String() string {
 type Result struct {
 	p        *pipe
 	cursor   query.Cursor
-	groupErr error // the first error of the sync group so far
+	rows     *query.Rows // what Rows has returned for this result
+	groupErr error       // the first error of the sync group so far
 }
 
 func (r *Result) start() bool {
@@ -132,6 +138,34 @@ func (r *Result) RawValues() [][]byte { return r.cursor.RawValues() }
 // Columns describes the rows of a query, or of a statement that was prepared or
 // described. It is nil if there are none.
 func (r *Result) Columns() []conn.Column { return slices.Clone(r.cursor.Result.Columns) }
+
+// Rows returns the unread rows as Query would, for [conn.Collect], [conn.One] and
+// [conn.All] or for code that takes a *conn.Rows. They last as long as the Result, and
+// closing them is Finish.
+//
+//	users, err := conn.Collect[User](r.Rows())
+func (r *Result) Rows() (*conn.Rows, error) {
+	res := &r.cursor.Result
+	if res.Err != nil {
+		return (*conn.Rows)(query.FailedRows(res.Err)), res.Err
+	}
+	if r.rows == nil {
+		r.rows = query.RowsFrom(rowSource{r}, res.Columns)
+	}
+	return (*conn.Rows)(r.rows), nil
+}
+
+var errMovedOn = errors.New("the rows were not read to their end before the next result: read or close them first")
+
+// rowSource is a Result as a query.Source.
+type rowSource struct{ *Result }
+
+func (s rowSource) Cursor() *query.Cursor { return &s.cursor }
+
+func (s rowSource) Finish() (query.CommandTag, error) {
+	tag, err := s.Result.Finish()
+	return query.CommandTag(tag), err
+}
 
 // Params are the parameter types of a statement that was prepared or described.
 func (r *Result) Params() []types.OID { return append([]types.OID(nil), r.cursor.Result.Params...) }
