@@ -26,11 +26,13 @@ type lastLoad struct {
 
 // startUndescribed readies the writer without a round trip, and reports whether it could.
 func (w *Writer) startUndescribed() bool {
-	last := query.Attachment[remembered](w.c).loads[w.sql]
+	known := query.Attachment[remembered](w.c)
+	last := known.loads[w.sql]
 	if last.columns == nil || last.needsTypes || last.generation != w.c.State().Generation() {
 		return false
 	}
 	w.columns, w.undescribed = last.columns, true
+	w.pending, known.spare = known.spare, nil
 	return true
 }
 

@@ -37,6 +37,7 @@ type transaction struct {
 type remembered struct {
 	transaction     *transaction        // the newest that a writer opened
 	loads           map[string]lastLoad // by their SQL
+	spare           []byte              // the last small load's buffer, unless a writer has it
 	catalogsRefused bool
 }
 

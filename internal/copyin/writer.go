@@ -328,7 +328,9 @@ func (w *Writer) complete() error {
 	if err := w.endSegment(w.before == 0); err != nil {
 		return err
 	}
-	w.remember(false)
+	if w.remember(false); w.undescribed {
+		query.Attachment[remembered](w.c).spare, w.pending = w.pending, nil
+	}
 	w.x.SetUnfinished(false)
 	if err := w.release(nil); err != nil {
 		return err
