@@ -3,7 +3,7 @@ module github.com/pqwire/pqwire/tracing/otel
 go 1.25.0
 
 require (
-	github.com/pqwire/pqwire v0.0.0-20261225095757-dbd365eeb851
+	github.com/pqwire/pqwire v0.0.0-20261229104003-4fab4562001e
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.44.0
 	go.opentelemetry.io/otel/metric v1.44.0
