@@ -10,8 +10,8 @@ import (
 // Acquire method, so code that needs a *Conn for a batch, a COPY or a large object
 // can take any of them.
 //
-// After Release every call returns [ErrReleased]: on the Held, on its Conn, and on
-// whatever was opened through them.
+// After Release, calls on the Held, on its Conn and on its prepared statements return
+// [ErrReleased]. Close the rows, writers and objects that it opened before that.
 type Held struct{ *Conn }
 
 // Release gives the connection back, and rolls back a transaction that was begun
