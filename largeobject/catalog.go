@@ -36,7 +36,7 @@ func create(ctx context.Context, c *conn.Conn, oid types.OID) (types.OID, error)
 		err = x.Close(err)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("creating a large object: %w", err)
+		return 0, fmt.Errorf("creating a large object: %w", classify(err))
 	}
 	return types.OID(created), nil
 }
@@ -73,7 +73,7 @@ func Unlink(ctx context.Context, c *conn.Conn, oids ...types.OID) error {
 		query.Attachment[descriptors](e).unlinked(oids)
 	}
 	if err != nil {
-		return fmt.Errorf("removing large objects: %w", err)
+		return fmt.Errorf("removing large objects: %w", classify(err))
 	}
 	return nil
 }

@@ -18,14 +18,15 @@ const (
 
 // The OIDs of built-in functions never change, so none needs looking up.
 var (
-	loCreate   = builtin(715, "lo_create($1)", types.OIDOID)
-	loOpen     = builtin(952, "lo_open($1, $2)", types.OIDOID, types.Int4OID)
-	loClose    = builtin(953, "lo_close($1)", types.Int4OID)
-	loRead     = builtin(954, "loread($1, $2)", types.Int4OID, types.Int4OID)
-	loGet      = builtin(3459, "lo_get($1, $2, $3)", types.OIDOID, types.Int8OID, types.Int4OID)
-	loWrite    = builtin(955, "lowrite($1, $2)", types.Int4OID, types.ByteaOID)
-	loSeek     = builtin(3170, "lo_lseek64($1, $2, $3)", types.Int4OID, types.Int8OID, types.Int4OID)
-	loTruncate = builtin(3172, "lo_truncate64($1, $2)", types.Int4OID, types.Int8OID)
+	loCreate    = builtin(715, "lo_create($1)", types.OIDOID)
+	loFromBytea = builtin(3457, "lo_from_bytea($1, $2)", types.OIDOID, types.ByteaOID)
+	loOpen      = builtin(952, "lo_open($1, $2)", types.OIDOID, types.Int4OID)
+	loClose     = builtin(953, "lo_close($1)", types.Int4OID)
+	loRead      = builtin(954, "loread($1, $2)", types.Int4OID, types.Int4OID)
+	loGet       = builtin(3459, "lo_get($1, $2, $3)", types.OIDOID, types.Int8OID, types.Int4OID)
+	loWrite     = builtin(955, "lowrite($1, $2)", types.Int4OID, types.ByteaOID)
+	loSeek      = builtin(3170, "lo_lseek64($1, $2, $3)", types.Int4OID, types.Int8OID, types.Int4OID)
+	loTruncate  = builtin(3172, "lo_truncate64($1, $2)", types.Int4OID, types.Int8OID)
 
 	allBinary = []int16{types.Binary}
 )
@@ -48,20 +49,25 @@ func integer(x *session.Exchange, value []byte) (int64, error) {
 	return 0, x.Malformed(fmt.Errorf("a large object function returned %x in place of a number", value))
 }
 
-// call makes one call, with nothing else in flight.
+// call makes one call that returns a number, with nothing else in flight.
 func call(c *query.Conn, x *session.Exchange, f *fncall.Function, args ...[]byte) (int64, error) {
-	if err := f.Append(c, x, allBinary, args, types.Binary); err != nil {
+	value, err := callForBytes(c, x, f, args...)
+	if err != nil {
 		return 0, err
 	}
+	return integer(x, value)
+}
+
+func callForBytes(c *query.Conn, x *session.Exchange, f *fncall.Function, args ...[]byte) ([]byte, error) {
+	if err := f.Append(c, x, allBinary, args, types.Binary); err != nil {
+		return nil, err
+	}
 	if err := x.Flush(); err != nil {
-		return 0, err
+		return nil, err
 	}
 	var reply fncall.Reply
 	if err := reply.Receive(x); err != nil {
-		return 0, err
+		return nil, err
 	}
-	if reply.Err != nil {
-		return 0, reply.Err
-	}
-	return integer(x, reply.Value)
+	return reply.Value, reply.Err
 }

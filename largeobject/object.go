@@ -106,7 +106,7 @@ func openUntraced(ctx context.Context, c *conn.Conn, oid types.OID, mode Mode) (
 		err = x.Close(o.open(x))
 	}
 	if err != nil {
-		return nil, o.wrapError("opening", err)
+		return nil, o.wrapError("opening", classify(err))
 	}
 	return o, nil
 }
@@ -137,27 +137,38 @@ func (o *Object) OID() types.OID { return o.oid }
 func (o *Object) Seek(offset int64, whence int) (int64, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	var base int64
+	var size, position int64
 	err := o.use(func() (err error) {
 		if whence == io.SeekEnd {
-			base, err = o.size()
+			size, err = o.size()
 		}
 		return err
 	})
-	if whence == io.SeekCurrent {
-		base = o.position
+	if err == nil {
+		position, err = seekTo(offset, whence, o.position, size)
 	}
-	switch {
-	case err != nil:
-	case whence != io.SeekStart && whence != io.SeekCurrent && whence != io.SeekEnd:
-		err = fmt.Errorf("whence is %d, not io.SeekStart, io.SeekCurrent or io.SeekEnd: %w", whence, fs.ErrInvalid)
-	case offset < -base || offset > MaxSize-base:
-		err = fmt.Errorf("offset %d from %d is outside 0 to %d: %w", offset, base, MaxSize, fs.ErrInvalid)
+	if err != nil {
+		return 0, o.wrapError("seeking in", err)
+	}
+	o.position = position
+	return position, nil
+}
+
+func seekTo(offset int64, whence int, position, size int64) (int64, error) {
+	var base int64
+	switch whence {
+	case io.SeekStart:
+	case io.SeekCurrent:
+		base = position
+	case io.SeekEnd:
+		base = size
 	default:
-		o.position = base + offset
-		return o.position, nil
+		return 0, fmt.Errorf("whence is %d, not io.SeekStart, io.SeekCurrent or io.SeekEnd: %w", whence, fs.ErrInvalid)
 	}
-	return 0, o.wrapError("seeking in", err)
+	if offset < -base || offset > MaxSize-base {
+		return 0, fmt.Errorf("offset %d from %d is outside 0 to %d: %w", offset, base, MaxSize, fs.ErrInvalid)
+	}
+	return base + offset, nil
 }
 
 // Size returns the object's length in bytes. It leaves the offset alone.
@@ -232,6 +243,9 @@ func (o *Object) Close() error {
 func (o *Object) wrapError(doing string, err error) error {
 	if err == nil {
 		return nil
+	}
+	if o.mode == Read { // it reads and measures by OID
+		err = classify(err)
 	}
 	return fmt.Errorf("%s large object %d: %w", doing, o.oid, err)
 }

@@ -2,118 +2,183 @@ package largeobject
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/pqwire/pqwire/internal/interruptible"
+	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 )
 
 // WriteTo writes the object to w, from the offset to the end. w may use the
 // connection. If w is blocked when the context ends, WriteTo returns without it.
-func (o *Object) WriteTo(w io.Writer) (int64, error) { return o.writeTo(w, nil) }
-
-func (o *Object) writeTo(w io.Writer, progress func(int64)) (total int64, err error) {
-	s := o.newUserStream(w)
-	defer s.free()
-	for {
-		// Only the first read asks for full read-ahead. If w uses the connection, what
-		// was fetched ahead may be dropped, and should not be fetched in full each time.
-		n, readErr := o.readNext(s.buffer, total == 0)
-		if readErr != nil && readErr != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
-			return total, readErr
-		}
-		if n > 0 {
-			written, err := s.transfer(w.Write, n)
-			if total += int64(written); err == nil && written < n {
-				err = io.ErrShortWrite
-			}
-			if err != nil {
-				return total, err
-			}
-			if progress != nil {
-				progress(total)
-			}
-		}
-		if readErr != nil {
-			return total, nil
-		}
-	}
+func (o *Object) WriteTo(w io.Writer) (int64, error) {
+	return pump{from: &wholeReader{o: o}, to: newGuard(o.ctx, o.c).writer(w)}.run()
 }
 
 // ReadFrom writes all of r to the object, from the offset, as Write does. r may
 // use the connection. If r is blocked when the context ends, ReadFrom returns
 // without it.
-func (o *Object) ReadFrom(r io.Reader) (int64, error) { return o.readFrom(r, nil) }
-
-func (o *Object) readFrom(r io.Reader, progress func(int64)) (total int64, err error) {
+func (o *Object) ReadFrom(r io.Reader) (int64, error) {
 	// Nothing is taken from r for an object that cannot store it.
 	if _, err := o.Write(nil); err != nil {
 		return 0, err
 	}
-	s := o.newUserStream(r)
-	defer s.free()
-	for {
-		n, readErr := s.transfer(r.Read, len(s.buffer))
-		if n > 0 || readErr == nil {
-			if _, err := o.Write(s.buffer[:n]); err != nil {
-				return total, err
+	return pump{from: newGuard(o.ctx, o.c).reader(r), to: o}.run()
+}
+
+// A wholeReader reads an object that is wanted to its end.
+type wholeReader struct {
+	o       *Object
+	started bool
+}
+
+// Read asks for full read-ahead only the first time. If the connection is used between
+// reads, what was fetched ahead may be dropped, and should not be fetched in full each time.
+func (r *wholeReader) Read(p []byte) (int, error) {
+	first := !r.started
+	r.started = true
+	return r.o.readNext(p, first)
+}
+
+// A pump copies a stream, a chunk at a time.
+type pump struct {
+	from     io.Reader
+	to       io.Writer
+	progress func(bytes int64) // told of each step; may be nil
+
+	// holes, if set, is to, and gets no long run of zeros written to it.
+	holes io.WriteSeeker
+	// skipHole, if set, moves from past bytes that are known to be zeros, and counts them.
+	skipHole func() (int64, error)
+}
+
+func (p pump) run() (total int64, err error) {
+	var sparse *holeWriter
+	if p.holes != nil {
+		sparse = &holeWriter{w: p.to, seeker: p.holes}
+		p.to = sparse
+	}
+	buffer := newBuffer(chunkSize)
+	for done := false; !done; {
+		n, readErr := p.from.Read(buffer)
+		step, err := p.write(buffer[:n])
+		if done = readErr == io.EOF; err == nil && !done { //nolint:errorlint // a wrapped EOF is a failure, as for io.Copy
+			err = readErr
+		}
+		if err == nil && sparse != nil {
+			var skipped int64
+			if done {
+				err = sparse.finish()
+			} else if p.skipHole != nil {
+				skipped, err = sparse.skipWith(p.skipHole)
 			}
+			step += skipped
 		}
-		if total += int64(n); n > 0 && progress != nil {
-			progress(total)
+		if total += step; err != nil {
+			return total, err // a blocked call may have been left behind with the buffer
 		}
-		if readErr == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, as for io.Copy
-			return total, nil
-		} else if readErr != nil {
-			return total, readErr
+		if step > 0 && p.progress != nil {
+			p.progress(step)
 		}
 	}
+	freeBuffer(buffer)
+	return total, nil
 }
 
-// A userStream is the caller's reader or writer, and the buffer that is shared with it.
-type userStream struct {
-	o        *Object
-	buffer   []byte // nil once a blocked call was left behind with it
-	mayBlock bool
-}
-
-func (o *Object) newUserStream(stream any) *userStream {
-	s := &userStream{o: o, buffer: newBuffer(chunkSize)}
-	switch stream.(type) {
-	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
-	default:
-		s.mayBlock = o.ctx.Done() != nil && stream != any(io.Discard)
+func (p pump) write(data []byte) (int64, error) {
+	if len(data) == 0 {
+		return 0, nil
 	}
-	return s
+	n, err := p.to.Write(data)
+	return int64(n), err
 }
 
-func (s *userStream) free() { freeBuffer(s.buffer) }
+// A guard keeps the caller's reader or writer from holding a call past its context,
+// and from miscounting.
+type guard struct {
+	ctx   context.Context
+	grace time.Duration
+}
 
-// transfer calls Read or Write with the first size bytes of the buffer.
-func (s *userStream) transfer(f func([]byte) (int, error), size int) (n int, err error) {
-	if s.mayBlock {
-		n, err = s.interruptibleIO(f, s.buffer[:size])
+func newGuard(ctx context.Context, c *query.Conn) guard {
+	return guard{ctx, c.Session().Options().CancelGracePeriod}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func (g guard) reader(r io.Reader) io.Reader {
+	return readerFunc(func(p []byte) (int, error) {
+		if err := session.ContextError(g.ctx); err != nil {
+			return 0, err
+		}
+		return g.call(r, r.Read, p)
+	})
+}
+
+func (g guard) writer(w io.Writer) io.Writer {
+	return writerFunc(func(p []byte) (int, error) {
+		n, err := g.call(w, w.Write, p)
+		if err == nil && n < len(p) {
+			err = io.ErrShortWrite
+		}
+		return n, err
+	})
+}
+
+// call runs stream's Read or Write. After an error, that may still be using b.
+func (g guard) call(stream any, f func([]byte) (int, error), b []byte) (n int, err error) {
+	if g.ctx.Done() != nil && mayBlock(stream) {
+		n, err = g.onGoroutine(f, b)
 	} else {
-		n, err = f(s.buffer[:size])
+		n, err = f(b)
 	}
-	if n < 0 || n > size {
-		return 0, fmt.Errorf("the reader or writer reported %d bytes of a buffer of %d", n, size)
+	if n < 0 || n > len(b) {
+		return 0, fmt.Errorf("the reader or writer reported %d bytes of a buffer of %d", n, len(b))
 	}
 	return n, err
 }
 
-// interruptibleIO calls f on a goroutine that is left behind if it is still
+func mayBlock(stream any) bool {
+	switch stream.(type) {
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
+		return false
+	}
+	return stream != any(io.Discard)
+}
+
+// onGoroutine calls f on a goroutine that is left behind if it is still
 // blocked after the context has ended.
-func (s *userStream) interruptibleIO(f func([]byte) (int, error), b []byte) (int, error) {
+func (g guard) onGoroutine(f func([]byte) (int, error), b []byte) (int, error) {
 	var n int
 	var err error
 	work := interruptible.Start(func() { n, err = f(b) })
-	if !work.Wait(s.o.ctx, s.o.c.Session().Options().CancelGracePeriod, nil) {
-		s.buffer = nil
-		return 0, fmt.Errorf("the reader or writer is still blocked: %w", session.ContextError(s.o.ctx))
+	if !work.Wait(g.ctx, g.grace, nil) {
+		return 0, fmt.Errorf("the reader or writer is still blocked: %w", session.ContextError(g.ctx))
 	}
 	work.Repanic()
 	return n, err
+}
+
+// readHead fills buffer, and reports whether r ended within it.
+func readHead(r io.Reader, buffer []byte) (head []byte, whole bool, err error) {
+	filled := 0
+	for filled < len(buffer) && err == nil {
+		var n int
+		n, err = r.Read(buffer[filled:])
+		filled += n
+	}
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, as for io.Copy
+		return buffer[:filled], true, nil
+	}
+	return buffer[:filled], false, err
 }

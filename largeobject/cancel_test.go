@@ -1,0 +1,57 @@
+package largeobject_test
+
+import (
+	"context"
+	"database/sql"
+	"io"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pqwire/pqwire"
+	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/largeobject"
+)
+
+// database/sql rolls back on a goroutine of its own, while the object still winds up.
+func TestCancelledSQLTxKeepsItsSession(t *testing.T) {
+	t.Parallel()
+	bothWays(t, func(t *testing.T, dsn string) {
+		oid := store(t, connect(t, dsn), noise(1, 8*mib))
+		db, err := sql.Open("pqwire", dsn)
+		require.NoError(t, err)
+		defer db.Close()
+		db.SetMaxOpenConns(1)
+		backends := map[uint32]bool{}
+		for request := range scaled(30, 6) {
+			ctx, cancel := context.WithCancel(background)
+			tx, err := db.BeginTx(ctx, nil)
+			require.NoError(t, err)
+			var o *largeobject.Object
+			require.NoError(t, pqwire.WithConn(ctx, tx, func(c *conn.Conn) (err error) {
+				backends[c.PID()] = true
+				o, err = largeobject.Open(ctx, c, oid, allModes[request%3])
+				return err
+			}))
+			calls := 0
+			stream := func(p []byte) (int, error) {
+				if calls++; calls == 2 && request%2 == 0 {
+					cancel()
+				} else if calls == 2 {
+					go cancel()
+				}
+				return len(p), nil
+			}
+			if allModes[request%3] == largeobject.ReadWrite {
+				_, err = io.Copy(o, readerFunc(stream))
+			} else if _, err = io.Copy(writerFunc(stream), o); err == nil {
+				<-ctx.Done()
+				err = ctx.Err()
+			}
+			require.Error(t, err)
+			_, _ = o.Close(), tx.Rollback()
+			cancel()
+		}
+		require.Len(t, backends, 1)
+	})
+}
