@@ -11,7 +11,8 @@ import (
 )
 
 // writeWhole gives the named file what write writes, or else leaves it as it was.
-func writeWhole(name string, write func(io.Writer) error) (err error) {
+// isNew says that out is an empty regular file.
+func writeWhole(name string, write func(out io.Writer, isNew bool) error) (err error) {
 	mode := fs.FileMode(0o666)
 	old, err := os.Stat(name)
 	switch {
@@ -23,7 +24,7 @@ func writeWhole(name string, write func(io.Writer) error) (err error) {
 		if err != nil {
 			return err
 		}
-		return errors.Join(write(file), file.Close())
+		return errors.Join(write(file, false), file.Close())
 	default:
 		mode = old.Mode().Perm()
 		if name, err = filepath.EvalSymlinks(name); err != nil {
@@ -45,7 +46,7 @@ func writeWhole(name string, write func(io.Writer) error) (err error) {
 	if old != nil {
 		_ = file.Chmod(mode) // not every file system has permissions
 	}
-	if err := write(file); err != nil {
+	if err := write(file, true); err != nil {
 		return err
 	}
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
