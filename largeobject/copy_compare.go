@@ -76,7 +76,7 @@ func (j *job) compareBlocks(ctx context.Context, blocks []block) (unequal []type
 		oids.add(be32(b.oid))
 		offsets.add(be64(b.offset))
 	}
-	args := [][]byte{oids, offsets, be32(blockSize)}
+	args := [][]byte{oids.bytes, offsets.bytes, be32(blockSize)}
 	onTarget, err := sumBlocks.send(ctx, j.Target, args)
 	if err != nil {
 		return nil, fmt.Errorf("computing checksums on the target: %w", err)

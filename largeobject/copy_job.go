@@ -25,10 +25,11 @@ type job struct {
 }
 
 func newJob(cp *copier, pair CopyJob, lists bool) *job {
+	setBytes := maxSetBytes / (1 + len(cp.options.MoreJobs)) // the jobs share the memory
 	return &job{
 		copier: cp, CopyJob: pair, lists: lists,
-		reader:      exporter{c: pair.Source, config: new(settings), pages: &pageMap{c: pair.Source}},
-		writer:      importer{c: pair.Target, advance: cp.advance, stored: func(Imported) bool { return true }, limit: firstSet},
+		reader:      exporter{c: pair.Source, config: new(settings), pages: &pageMap{c: pair.Source}, setBytes: setBytes},
+		writer:      importer{c: pair.Target, advance: cp.advance, stored: func(Imported) bool { return true }, limit: firstSet, setBytes: setBytes},
 		targetPages: pageMap{c: pair.Target, live: true},
 	}
 }
@@ -39,9 +40,10 @@ func (j *job) run(ctx context.Context) error {
 		if batch == nil {
 			return err
 		}
-		// The server may still be committing the last batch of a copy that was killed.
-		// An object of that shows only once the attempt to make it again has failed.
-		if err = j.copyBatch(ctx, batch); isDuplicate(err) {
+		// The server may still be committing batches of a copy that was killed. An
+		// object of theirs shows only once the attempt to make it again has failed.
+		err = j.copyBatch(ctx, batch)
+		for retries := 0; retries < 3 && isDuplicate(err); retries++ {
 			err = j.copyBatch(ctx, batch)
 		}
 		if err != nil {

@@ -6,10 +6,12 @@ import (
 	"io"
 	"log"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/largeobject"
+	"github.com/pqwire/pqwire/types"
 )
 
 func Example() {
@@ -73,4 +75,41 @@ func ExampleOpen() {
 	}
 	fmt.Printf("%s %s\n", start, end)
 	// Output: hello world
+}
+
+func ExampleImportAll() {
+	ctx := context.Background()
+	c, err := conn.Connect(ctx, os.Getenv("DATABASE_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	words := func(yield func(largeobject.Source, error) bool) {
+		for _, word := range []string{"one", "two", "three"} {
+			if !yield(largeobject.Source{Reader: strings.NewReader(word + "\n")}, nil) {
+				return
+			}
+		}
+	}
+	var oids []types.OID
+	for object, err := range largeobject.ImportAll(ctx, c, words) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		oids = append(oids, object.OID)
+	}
+
+	for content, err := range largeobject.ExportAll(ctx, c, slices.Values(oids)) {
+		if err == nil {
+			_, err = io.Copy(os.Stdout, content)
+		}
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output:
+	// one
+	// two
+	// three
 }

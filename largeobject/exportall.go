@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
@@ -39,7 +40,7 @@ func exportAll(ctx context.Context, c *conn.Conn, oids iter.Seq[types.OID], conf
 		}
 		defer tx.Rollback(ctx)
 	}
-	ex := &exporter{c: c, config: config, pages: &pageMap{c: c}, limit: firstSet}
+	ex := &exporter{c: c, config: config, pages: &pageMap{c: c}, limit: firstSet, setBytes: maxSetBytes}
 	var page []Info
 	flush := func() error {
 		if err := measure(ctx, c, page); err != nil {
@@ -85,7 +86,7 @@ func measure(ctx context.Context, c *conn.Conn, objects []Info) error {
 	for _, object := range objects {
 		oids.add(be32(object.OID))
 	}
-	return measureSet.run(ctx, c, [][]byte{oids}, len(objects), func(row [][]byte) {
+	return measureSet.run(ctx, c, [][]byte{oids.bytes}, len(objects), func(row [][]byte) {
 		objects[i].Size = int64Of(row[0])
 		i++
 	})
@@ -94,10 +95,11 @@ func measure(ctx context.Context, c *conn.Conn, objects []Info) error {
 // An exporter reads objects inside a transaction. No set is in flight while its
 // caller has control, so a slow one cannot run the server into statement_timeout.
 type exporter struct {
-	c      *conn.Conn
-	config *settings
-	pages  *pageMap
-	limit  int // objects in the next set
+	c        *conn.Conn
+	config   *settings
+	pages    *pageMap
+	limit    int // objects in the next set
+	setBytes int // ends a set early
 
 	data []byte // of the current set
 	ends []int  // where each object ends in data
@@ -135,7 +137,7 @@ func (ex *exporter) each(ctx context.Context, objects []Info, visit func(*Conten
 func (ex *exporter) fetch(ctx context.Context, objects []Info) (n int, err error) {
 	oids, lengths := newArray(types.OIDOID), newArray(types.Int4OID)
 	count, bytes := 0, int64(0)
-	for ; n < len(objects) && count < ex.limit && bytes < maxSetBytes; n++ {
+	for ; n < len(objects) && count < ex.limit && bytes < int64(ex.setBytes); n++ {
 		if object := objects[n]; travelsInSet(object) {
 			oids.add(be32(object.OID))
 			lengths.add(be32(uint32(object.Size + 1)))
@@ -145,11 +147,8 @@ func (ex *exporter) fetch(ctx context.Context, objects []Info) (n int, err error
 	if count == 0 {
 		return n, nil
 	}
-	if int64(cap(ex.data)) < bytes {
-		ex.data = make([]byte, 0, min(4*bytes, maxSetBytes+maxInSet))
-	}
-	ex.data, ex.ends, ex.limit = ex.data[:0], ex.ends[:0], nextSetSize(ex.limit)
-	return n, fetchSet.run(ctx, ex.c, [][]byte{oids, lengths}, count, func(row [][]byte) {
+	ex.data, ex.ends, ex.limit = slices.Grow(ex.data[:0], int(bytes)), ex.ends[:0], nextSetSize(ex.limit)
+	return n, fetchSet.run(ctx, ex.c, [][]byte{oids.bytes, lengths.bytes}, count, func(row [][]byte) {
 		ex.data = append(ex.data, row[0]...)
 		ex.ends = append(ex.ends, len(ex.data))
 	})

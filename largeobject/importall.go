@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
@@ -81,7 +82,7 @@ func importAll(ctx context.Context, c *conn.Conn, sources iter.Seq2[Source, erro
 		return err
 	}
 	defer tx.Rollback(ctx)
-	im := &importer{c: c, advance: config.meter.add, stored: stored, limit: firstSet}
+	im := &importer{c: c, advance: config.meter.add, stored: stored, limit: firstSet, setBytes: maxSetBytes}
 	defer im.abandon()
 	guard := newGuard(ctx, (*query.Conn)(c))
 	holes := func() (bool, error) { return config.holes, nil }
@@ -117,15 +118,18 @@ type importer struct {
 
 	// The set that is being gathered. The server copies an argument several times, which
 	// costs least for small ones, so a set is cut into runs of the statement.
-	gathered []Imported
-	runs     []struct{ oids, data array }
-	used     int // runs
-	bytes    int
-	limit    int // objects
+	gathered   []Imported
+	oids, data array
+	runs       []runStart
+	limit      int // objects
+	setBytes   int // ends a set early
 
 	inFlight []Imported
 	reply    *sentStatement // nil if nothing is in flight
 }
+
+// A runStart is where the arguments of one run start.
+type runStart struct{ oids, data int }
 
 // add reads one object from p. holes says whether it is to have any.
 func (im *importer) add(ctx context.Context, object Imported, p pump, holes func() (bool, error)) error {
@@ -157,19 +161,15 @@ func (im *importer) add(ctx context.Context, object Imported, p pump, holes func
 }
 
 func (im *importer) gather(ctx context.Context, object Imported, data []byte) error {
-	if im.used == 0 || len(im.runs[im.used-1].data) >= chunkSize {
-		if im.used == len(im.runs) {
-			im.runs = append(im.runs, struct{ oids, data array }{})
-		}
-		run := &im.runs[im.used]
-		run.oids, run.data = run.oids.emptied(types.OIDOID), run.data.emptied(types.ByteaOID)
-		im.used++
+	if len(im.runs) == 0 || len(im.data.bytes)-im.data.last >= chunkSize {
+		im.oids.begin(types.OIDOID)
+		im.data.begin(types.ByteaOID)
+		im.runs = append(im.runs, runStart{im.oids.last, im.data.last})
 	}
-	im.runs[im.used-1].oids.add(be32(object.OID))
-	im.runs[im.used-1].data.add(data)
+	im.oids.add(be32(object.OID))
+	im.data.add(data)
 	object.Size = int64(len(data))
-	im.gathered = append(im.gathered, object)
-	if im.bytes += len(data); len(im.gathered) < im.limit && im.bytes < maxSetBytes {
+	if im.gathered = append(im.gathered, object); len(im.gathered) < im.limit && len(im.data.bytes) < im.setBytes {
 		return nil
 	}
 	return im.send(ctx)
@@ -177,17 +177,23 @@ func (im *importer) gather(ctx context.Context, object Imported, data []byte) er
 
 // send waits for the set in flight, and sends what has been gathered.
 func (im *importer) send(ctx context.Context) (err error) {
-	if err := im.receive(); err != nil || im.used == 0 {
+	if err := im.receive(); err != nil || len(im.gathered) == 0 {
 		return err
 	}
-	runs := make([][][]byte, im.used)
-	for i := range runs {
-		runs[i] = [][]byte{im.runs[i].oids, im.runs[i].data}
+	args := make([][][]byte, len(im.runs))
+	end := runStart{len(im.oids.bytes), len(im.data.bytes)}
+	for i, start := range slices.Backward(im.runs) {
+		args[i], end = [][]byte{im.oids.bytes[start.oids:end.oids], im.data.bytes[start.data:end.data]}, start
 	}
-	im.reply, err = storeSet.send(ctx, im.c, runs...)
-	im.inFlight, im.gathered = im.gathered, im.inFlight[:0]
-	im.used, im.bytes, im.limit = 0, 0, nextSetSize(im.limit)
+	im.reply, err = storeSet.send(ctx, im.c, args...)
+	im.inFlight, im.gathered = im.gathered, im.inFlight
+	im.startSet(nextSetSize(im.limit))
 	return err
+}
+
+func (im *importer) startSet(limit int) {
+	im.gathered, im.runs, im.limit = im.gathered[:0], im.runs[:0], limit
+	im.oids.bytes, im.data.bytes = im.oids.bytes[:0], im.data.bytes[:0]
 }
 
 // receiveQuietly waits for the set in flight, if there is one, and tells nobody of it.
@@ -229,6 +235,7 @@ func (im *importer) drain(ctx context.Context) error {
 func (im *importer) abandon() {
 	if im.reply != nil {
 		im.reply.discard()
+		im.reply = nil
 	}
-	im.reply, im.gathered, im.used, im.bytes, im.limit = nil, im.gathered[:0], 0, 0, firstSet
+	im.startSet(firstSet)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
-	"github.com/pqwire/pqwire/types"
 )
 
 // A statement works on a set of objects. It is unnamed, and states all its types, so
@@ -110,29 +109,6 @@ func number(ctx context.Context, c *conn.Conn, sql string, args ...[]byte) (n in
 }
 
 func int64Of(value []byte) int64 { return int64(binary.BigEndian.Uint64(value)) }
-
-// An array is an argument in the binary form of a one-dimensional array.
-type array []byte
-
-// An array's header has five fields: dimensions, flags, element type, length and lower bound.
-const arrayLengthAt = 12
-
-// emptied returns an array of no elements, in a's memory.
-func (a array) emptied(element types.OID) array {
-	a = a[:0]
-	for _, field := range []uint32{1, 0, element, 0, 1} {
-		a = binary.BigEndian.AppendUint32(a, field)
-	}
-	return a
-}
-
-func newArray(element types.OID) array { return array(nil).emptied(element) }
-
-func (a *array) add(value []byte) {
-	length := (*a)[arrayLengthAt:]
-	binary.BigEndian.PutUint32(length, binary.BigEndian.Uint32(length)+1)
-	*a = append(binary.BigEndian.AppendUint32(*a, uint32(len(value))), value...)
-}
 
 // internalSQL is a statement for the ordinary query path, which does not remember it.
 func internalSQL(sql string) query.Request { return query.Request{SQL: sql, Internal: true} }

@@ -34,6 +34,7 @@ var steps = []step{
 	{"Miss a deadline", (*tour).deadline},
 	{"Call by fastpath", (*tour).fastpath},
 	{"Store a large object", (*tour).largeObject},
+	{"Store thousands of them", (*tour).manyObjects},
 	{"Load rows with COPY", (*tour).copyRows},
 	{"Pipeline a batch", (*tour).batch},
 	{"Share a pool", (*tour).sharedPool},

@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
+	"strings"
 
 	"github.com/pqwire/pqwire/fastpath"
 	"github.com/pqwire/pqwire/largeobject"
+	"github.com/pqwire/pqwire/types"
 )
 
 func (t *tour) fastpath(ctx context.Context) (string, error) {
@@ -47,4 +51,42 @@ func (t *tour) largeObject(ctx context.Context) (string, error) {
 		return "", errors.New("the object came back changed")
 	}
 	return fmt.Sprintf("%d MiB went in and came back the same", back.Len()>>20), nil
+}
+
+func (t *tour) manyObjects(ctx context.Context) (string, error) {
+	tx, err := t.c.Begin(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer tx.Rollback(ctx)
+	letter := func(i int) string { return fmt.Sprint("letter number ", i) }
+	letters := func(yield func(largeobject.Source, error) bool) {
+		for i := range 2000 {
+			if !yield(largeobject.Source{Reader: strings.NewReader(letter(i))}, nil) {
+				return
+			}
+		}
+	}
+	var oids []types.OID
+	for object, err := range largeobject.ImportAll(ctx, t.c, letters) {
+		if err != nil {
+			return "", err
+		}
+		oids = append(oids, object.OID)
+	}
+	same := 0
+	for content, err := range largeobject.ExportAll(ctx, t.c, slices.Values(oids)) {
+		if err != nil {
+			return "", err
+		}
+		back, err := io.ReadAll(content)
+		if err != nil {
+			return "", err
+		}
+		if string(back) != letter(same) {
+			return "", fmt.Errorf("object %d came back changed", content.OID)
+		}
+		same++
+	}
+	return fmt.Sprintf("%d objects went in by the set and came back the same", same), nil
 }

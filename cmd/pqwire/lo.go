@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"math"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +32,14 @@ func newLOCommand() *cobra.Command {
 	command.PersistentFlags().BoolVarP(&flags.quiet, "quiet", "q", false, "show no progress and no summary")
 	command.AddCommand(newPutCommand(flags), newGetCommand(flags), newListCommand(flags), newRemoveCommand(flags), newCopyCommand(flags))
 	return command
+}
+
+// limitMemory has the garbage collector work harder rather than let the heap double,
+// unless GOMEMLIMIT has set a limit.
+func limitMemory() {
+	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
+		debug.SetMemoryLimit(72 << 20)
+	}
 }
 
 func (f *loFlags) connected(command *cobra.Command, work func(context.Context, *conn.Conn) error) error {

@@ -7,10 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/pqwire/pqwire/internal/testing/netfault"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 )
 
 // drawnOnTerminal returns what run writes to a new pseudo-terminal.
@@ -41,6 +45,7 @@ func TestLODrawsProgressOnATerminal(t *testing.T) {
 	require.Contains(t, drawn("put", "--oid", "7"), "B")
 	require.Contains(t, drawn("get", "7"), "100%")
 	require.Empty(t, drawn("get", "7", "--quiet"))
+	require.Regexp(t, `(?s)\r1 of 1 object.*\rRemoved 1 object in`, drawn("rm", "7", "--batch=1"))
 }
 
 func TestLOGetKeepsLinksPermissionsAndPipes(t *testing.T) {
@@ -66,4 +71,53 @@ func TestLOGetKeepsLinksPermissionsAndPipes(t *testing.T) {
 	got, err = io.ReadAll(reader)
 	require.NoError(t, err)
 	require.Equal(t, "new", string(got))
+}
+
+// Reading a hole of this size, from the server or from the file, would take minutes.
+func TestSparseObjectStaysSparseThroughGetAndPut(t *testing.T) {
+	t.Parallel()
+	dsn, file := pgtest.Database(t, ""), filepath.Join(t.TempDir(), "sparse")
+	c := connectTo(t, dsn)
+	mustExec(t, c, "SELECT lo_from_bytea(1, 'first'), lo_put(1, 1::bigint << 40, 'last'), lo_from_bytea(2, 'a'), lo_put(2, 199999, 'z')")
+	run := func(in string, args ...string) string {
+		out, _, err := runLOOn(t, dsn, in, args...)
+		require.NoError(t, err)
+		return out
+	}
+	pages := func(oid string) string {
+		return askOne[string](t, c, `SELECT string_agg(pageno || ':' || encode(btrim(data, '\x00'), 'escape'), ' ' ORDER BY pageno) FROM pg_largeobject WHERE loid = `+oid)
+	}
+	run("", "get", "1", file)
+	require.Equal(t, pages("1"), pages(run("", "put", file)))
+	run("", "get", "--dir", file+"s", "1")
+	require.Equal(t, pages("1"), pages(run("", "put", file+"s")))
+	require.Equal(t, pages("2"), pages(run(run("", "get", "2"), "put")))
+	require.Len(t, strings.Fields(pages(run(run("", "get", "2"), "put", "--dense"))), 98)
+}
+
+func TestSignalLeavesNoFileAndGivesTheShellsCode(t *testing.T) {
+	t.Parallel()
+	dsn := pgtest.Database(t, "")
+	mustExec(t, connectTo(t, dsn), "SELECT lo_from_bytea(1, 'a'), lo_put(1, 3000000, 'z')")
+	for _, test := range []struct {
+		signal syscall.Signal
+		code   int
+		args   []string
+	}{
+		{syscall.SIGINT, 130, []string{"1", "file"}},
+		{syscall.SIGHUP, 129, []string{"1", "file"}},
+		{syscall.SIGHUP, 129, []string{"--dir", "."}},
+		{syscall.SIGTERM, 143, []string{"--tar", "file"}},
+	} {
+		proxy := netfault.Start(t, pgtest.Server(t).Addr)
+		proxy.BlackHoleAfter(netfault.ToClient, 1<<20)
+		command := program(t, append([]string{"lo", "get", "--dsn", proxy.DSN(dsn) + " cancel_grace_period=50ms"}, test.args...)...)
+		command.Dir = t.TempDir()
+		require.NoError(t, command.Start())
+		require.NoError(t, proxy.Wait(t.Context(), func(s netfault.Stats) bool { return s.BytesToClient >= 1<<20 }))
+		require.Len(t, readTree(t, command.Dir), 1)
+		require.NoError(t, command.Process.Signal(test.signal))
+		require.EqualError(t, command.Wait(), fmt.Sprint("exit status ", test.code))
+		require.Empty(t, readTree(t, command.Dir))
+	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
-const maxOIDLine = 8 << 20
+const maxOIDLine = 1 << 20
 
 var errOIDsAndQuery = errors.New("give OIDs or --query, not both")
 
@@ -91,8 +91,9 @@ func appendOIDs(oids []types.OID, in io.Reader) ([]types.OID, error) {
 
 // scanAnyLines is bufio.ScanLines, for which a carriage return alone ends a line too.
 func scanAnyLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && data[i] == '\r' && i+1 < len(data) && data[i+1] != '\n' {
-		return i + 1, data[:i], nil
+	line, _, _ = bytes.Cut(data, []byte("\n"))
+	if i := bytes.IndexByte(line, '\r'); i >= 0 && i+1 < len(line) {
+		return i + 1, line[:i], nil
 	}
 	return bufio.ScanLines(data, atEOF)
 }

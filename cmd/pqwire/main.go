@@ -55,6 +55,9 @@ func addDSNFlag(command *cobra.Command, dsn *string) {
 
 func main() {
 	ctx, stop := untilSignal()
+	if len(os.Args) > 1 && os.Args[1] == "lo" {
+		limitMemory()
+	}
 	err := newRootCommand().ExecuteContext(ctx)
 	stop()
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"log"
 	"net/http"
 	"strconv"
@@ -37,18 +38,18 @@ func main() {
 
 func newHandler(db *pool.Pool) http.Handler {
 	mux := http.NewServeMux()
-	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request, *conn.Conn) error{
+	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request, *pool.Pool) error{
 		"POST /blobs":         upload,
 		"GET /blobs/{oid}":    download,
 		"DELETE /blobs/{oid}": remove,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			err := db.WithConn(r.Context(), func(c *conn.Conn) error { return handle(w, r, c) })
-			var refusal *conn.Error
-			switch {
+			switch err := handle(w, r, db); {
 			case err == nil:
-			case errors.Is(err, errNoOID), errors.As(err, &refusal) && refusal.Code == "42704": // undefined_object
+			case errors.Is(err, errNoOID), errors.Is(err, fs.ErrNotExist):
 				http.NotFound(w, r)
+			case errors.Is(err, fs.ErrPermission):
+				http.Error(w, "forbidden", http.StatusForbidden)
 			default:
 				log.Printf("%s: %v", r.Pattern, err)
 				http.Error(w, "database error", http.StatusInternalServerError)
@@ -58,8 +59,12 @@ func newHandler(db *pool.Pool) http.Handler {
 	return mux
 }
 
-func upload(w http.ResponseWriter, r *http.Request, c *conn.Conn) error {
-	oid, err := largeobject.Import(r.Context(), c, r.Body)
+func upload(w http.ResponseWriter, r *http.Request, db *pool.Pool) error {
+	var oid uint32
+	err := db.WithConn(r.Context(), func(c *conn.Conn) (err error) {
+		oid, err = largeobject.Import(r.Context(), c, r.Body)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -70,21 +75,16 @@ func upload(w http.ResponseWriter, r *http.Request, c *conn.Conn) error {
 	return nil
 }
 
-func download(w http.ResponseWriter, r *http.Request, c *conn.Conn) error {
+func download(w http.ResponseWriter, r *http.Request, db *pool.Pool) error {
 	oid, err := pathOID(r)
 	if err != nil {
 		return err
 	}
-	tx, err := c.Begin(r.Context())
+	// A Reader holds a connection only while it fetches, so a paused download holds none.
+	blob, err := largeobject.OpenReader(r.Context(), db, oid)
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback(r.Context())
-	blob, err := largeobject.Open(r.Context(), c, oid, largeobject.Snapshot)
-	if err != nil {
-		return err
-	}
-	// ServeContent may leave a goroutine reading. Close stops it before the rollback.
 	defer blob.Close()
 	// A guessed type would let an uploaded page run scripts on this site.
 	w.Header().Set("Content-Type", "application/octet-stream")
@@ -92,12 +92,13 @@ func download(w http.ResponseWriter, r *http.Request, c *conn.Conn) error {
 	return nil
 }
 
-func remove(w http.ResponseWriter, r *http.Request, c *conn.Conn) error {
+func remove(w http.ResponseWriter, r *http.Request, db *pool.Pool) error {
 	oid, err := pathOID(r)
 	if err != nil {
 		return err
 	}
-	if err := largeobject.Unlink(r.Context(), c, oid); err != nil {
+	err = db.WithConn(r.Context(), func(c *conn.Conn) error { return largeobject.Unlink(r.Context(), c, oid) })
+	if err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -32,8 +33,24 @@ func TestBlobIsStoredServedAndRemoved(t *testing.T) {
 	require.Equal(t, blob, do(http.MethodGet, path, "", "", http.StatusOK).Body.String())
 	require.Equal(t, "345", do(http.MethodGet, path, "bytes=400003-400005", "", http.StatusPartialContent).Body.String())
 	require.Equal(t, "500000", do(http.MethodHead, path, "", "", http.StatusOK).Header().Get("Content-Length"))
+
+	// The pool's one connection serves another request while a download is paused.
+	paused := pausedClient{httptest.NewRecorder(), sync.OnceFunc(func() { do(http.MethodHead, path, "", "", http.StatusOK) })}
+	newHandler(db).ServeHTTP(paused, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
+	require.Equal(t, blob, paused.Body.String())
+
 	do(http.MethodDelete, path, "", "", http.StatusNoContent)
 	do(http.MethodGet, path, "", "", http.StatusNotFound)
 	do(http.MethodDelete, path, "", "", http.StatusNotFound)
 	do(http.MethodGet, "/blobs/film", "", "", http.StatusNotFound)
+}
+
+type pausedClient struct {
+	*httptest.ResponseRecorder
+	meanwhile func()
+}
+
+func (c pausedClient) Write(p []byte) (int, error) {
+	c.meanwhile()
+	return c.ResponseRecorder.Write(p)
 }
