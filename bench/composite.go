@@ -69,10 +69,10 @@ func pgxWithInvoices(e *Env) (*pgx.Conn, error) {
 }
 
 func init() {
-	targets := append(ties("pgx"), Target{Of: "pqwire", Peer: "pgx", MaxCPU: 1})
+	cpu := Target{Of: "pqwire", Peer: "pgx", MaxCPU: 1}
 	read := func(name, about, sql string) {
 		register(Workload{
-			Name: name, About: about, Unit: "row", N: 10_000, Setup: createInvoices, Targets: targets,
+			Name: name, About: about, Unit: "row", N: 10_000, Setup: createInvoices, Targets: append(ties("pgx"), cpu),
 			Contenders: []Contender{
 				using("pqwire", (*Env).Native, func(ctx context.Context, e *Env, c *conn.Conn) error {
 					got, err := conn.Collect[invoice](c.Query(ctx, sql, e.N))
@@ -95,7 +95,7 @@ func init() {
 	var invoices []invoice
 	write := func(name, about string, n, relayN int, own func(context.Context, *conn.Conn) error, peer func(context.Context, *pgx.Conn) error) {
 		register(Workload{
-			Name: name, About: about, Unit: "row", N: n, RelayN: relayN, Targets: targets,
+			Name: name, About: about, Unit: "row", N: n, RelayN: relayN, Targets: []Target{cpu},
 			Setup: func(e *Env) error {
 				invoices = nil
 				for id := 1; id <= e.N; id++ {

@@ -42,6 +42,11 @@ func countEscapes(text []byte) int {
 func forceQuotes(dst []byte, start, escapes int) []byte {
 	end := len(dst)
 	dst = slices.Grow(dst, escapes+2)[:end+escapes+2]
+	if escapes == 0 {
+		copy(dst[start+1:], dst[start:end])
+		dst[start], dst[end+1] = '"', '"'
+		return dst
+	}
 	w := len(dst) - 1
 	dst[w] = '"'
 	for r := end - 1; r >= start; r-- {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/pqwire/pqwire/internal/literal"
 	"github.com/pqwire/pqwire/internal/usertype"
@@ -86,7 +87,7 @@ func (s *Settings) fillStruct(text []byte, target reflect.Value, fields []struct
 	}
 	for i := range fields {
 		field := fields[i].in(target, true)
-		if texts[i] != nil && setPlain(field, fields[i].plain, texts[i]) {
+		if texts[i] != nil && s.setPlain(field, fields[i].plain, texts[i]) {
 			continue
 		}
 		if err := s.decodePart(opaque, Text, texts[i], field.Addr().Interface(), depth); err != nil {
@@ -99,7 +100,7 @@ func (s *Settings) fillStruct(text []byte, target reflect.Value, fields []struct
 const matchedInOrder = "they are matched in order, and the tag `db:\"-\"` leaves one out"
 
 // setPlain is the short cut for the everyday fields. What it leaves takes the general path.
-func setPlain(field reflect.Value, kind reflect.Kind, text []byte) bool {
+func (s *Settings) setPlain(field reflect.Value, kind reflect.Kind, text []byte) bool {
 	switch kind {
 	case reflect.String:
 		field.SetString(string(text))
@@ -117,6 +118,11 @@ func setPlain(field reflect.Value, kind reflect.Kind, text []byte) bool {
 	case reflect.Bool:
 		if len(text) == 1 && (text[0] == 't' || text[0] == 'f') {
 			field.SetBool(text[0] == 't')
+			return true
+		}
+	case reflect.Struct:
+		if t, err := s.decodeTimestamp(opaque, Text, text); err == nil && t.Infinity == 0 {
+			*(*time.Time)(field.Addr().UnsafePointer()) = t.Time
 			return true
 		}
 	default:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pqwire/pqwire/internal/usertype"
 )
@@ -40,12 +41,32 @@ func (s *Settings) elementType(oid OID, list reflect.Value) (OID, error) {
 
 // appendStruct writes a struct, which is addressable, as a composite.
 func (s *Settings) appendStruct(dst []byte, oid OID, v reflect.Value, depth int) (out []byte, null bool, err error) {
-	shape, fields := s.shape(oid), fieldsOf(v.Type())
-	if err := checkShape(shape, v.Type(), fields); err != nil {
+	shape := s.shape(oid)
+	fields, err := fieldsFor(shape, v.Type())
+	if err != nil {
 		return nil, false, err
 	}
 	out, err = s.appendFields(dst, shape, v, fields, depth)
 	return out, false, err
+}
+
+// A fit is a struct type that has been checked against a shape.
+type fit struct {
+	reflect.Type
+	fields []structField
+}
+
+// fieldsFor returns the fields of t, if they suit the shape.
+func fieldsFor(shape *usertype.Shape, t reflect.Type) ([]structField, error) {
+	if last, ok := shape.LastFit.Load().(*fit); ok && last.Type == t {
+		return last.fields, nil
+	}
+	fields := fieldsOf(t)
+	err := checkShape(shape, t, fields)
+	if err == nil && shape.Kind == usertype.Composite {
+		shape.LastFit.Store(&fit{t, fields})
+	}
+	return fields, err
 }
 
 func checkShape(shape *usertype.Shape, t reflect.Type, fields []structField) error {
@@ -111,8 +132,12 @@ func (s *Settings) appendField(dst []byte, oid OID, field reflect.Value, plain r
 		return appendFloat(dst, field.Float()), nil
 	case plain == reflect.Bool:
 		return strconv.AppendBool(dst, field.Bool()), nil
-	case plain == reflect.String && s.verbatim && s.utf8 && strings.IndexByte(field.String(), '\\') < 0:
-		return quoteTail(append(dst, field.String()...), len(dst), compositeSpecials), nil
+	case oid == opaque: // the text may be read by more than the server, so it is written as that prints it
+	case plain == reflect.String && s.verbatim && s.utf8 && isBareField(field.String()):
+		return append(dst, field.String()...), nil
+	case plain == reflect.Struct:
+		t, _ := reflect.TypeAssert[time.Time](field)
+		return appendTime(dst, oid, t)
 	}
 	// A pointer costs no allocation, and has the methods of both kinds of receiver.
 	value := field
@@ -132,6 +157,16 @@ func (s *Settings) appendField(dst []byte, oid OID, field reflect.Value, plain r
 		learnt.Rely()
 	}
 	return quoteTail(out, len(dst), compositeSpecials), nil
+}
+
+// isBareField reports whether the server reads text as it is without quotes. Unlike in an array, it keeps white space.
+func isBareField(text string) bool {
+	for i := range len(text) {
+		if b := text[i]; b > ' ' && needsQuotes[b] {
+			return false
+		}
+	}
+	return text != ""
 }
 
 // reliesOnType reports whether a field's text could be read as another value if its type
@@ -160,8 +195,9 @@ func mayHoldDuration(t reflect.Type) bool {
 
 // appendStructs is the short cut for a slice of structs, to an array of a composite that has no codec.
 func (s *Settings) appendStructs(dst []byte, elem OID, list reflect.Value, depth int) (out []byte, err error) {
-	shape, fields := s.shape(elem), fieldsOf(list.Type().Elem())
-	if err := checkShape(shape, list.Type().Elem(), fields); err != nil {
+	shape := s.shape(elem)
+	fields, err := fieldsFor(shape, list.Type().Elem())
+	if err != nil {
 		return nil, err
 	}
 	dst = append(dst, '{')

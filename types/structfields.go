@@ -14,7 +14,7 @@ type structField struct {
 	name  string
 	tag   string // the name in its db tag
 	index []int
-	plain reflect.Kind // of a string, number or bool that has no methods, or else Invalid
+	plain reflect.Kind // of a string, number or bool that has no methods; Struct for a time.Time; or else Invalid
 }
 
 var fieldLists sync.Map // reflect.Type to []structField
@@ -52,6 +52,9 @@ func appendFields(fields []structField, t reflect.Type, path []int, outer []refl
 }
 
 func plainKind(t reflect.Type) reflect.Kind {
+	if t == timeType {
+		return reflect.Struct
+	}
 	if reflect.PointerTo(t).NumMethod() > 0 {
 		return reflect.Invalid
 	}

@@ -11,22 +11,27 @@ func CutQuoted(text []byte, doubled bool) (item, rest []byte, ok bool) {
 	if rest, ok = bytes.CutPrefix(text, []byte(`"`)); !ok {
 		return nil, nil, false
 	}
-	for {
-		n := 0
-		for n < len(rest) && rest[n] != '"' && rest[n] != '\\' {
-			n++
+	end, escapes := 0, 0
+	for ; end < len(rest); end++ {
+		if b := rest[end]; b == '"' && (!doubled || end+1 == len(rest) || rest[end+1] != '"') {
+			break
+		} else if b == '"' || b == '\\' {
+			end++
+			escapes++
 		}
-		if item == nil {
-			item = rest[:n:n] // with no spare capacity, so the first append copies
-		} else {
-			item = append(item, rest[:n]...)
-		}
-		switch rest = rest[n:]; {
-		case len(rest) > 0 && rest[0] == '"' && (!doubled || len(rest) == 1 || rest[1] != '"'):
-			return item, rest[1:], true
-		case len(rest) < 2:
-			return nil, nil, false
-		}
-		item, rest = append(item, rest[1]), rest[2:]
 	}
+	if end >= len(rest) {
+		return nil, nil, false
+	}
+	if escapes == 0 {
+		return rest[:end:end], rest[end+1:], true
+	}
+	item = make([]byte, end-escapes)
+	for from, to := 0, 0; to < len(item); from, to = from+1, to+1 {
+		if rest[from] == '"' || rest[from] == '\\' {
+			from++
+		}
+		item[to] = rest[from]
+	}
+	return item, rest[end+1:], true
 }

@@ -1,6 +1,9 @@
 package usertype
 
-import "math"
+import (
+	"math"
+	"sync/atomic"
+)
 
 // Anonymous stands for a composite, or an array of them, that no server has described.
 const Anonymous OID = math.MaxUint32 - 1
@@ -8,11 +11,14 @@ const Anonymous OID = math.MaxUint32 - 1
 // maxTypes bounds what is remembered, as temporary types can come without end.
 const maxTypes = 1 << 14
 
-// A Shape is what a type is made of. It never changes.
+// A Shape is what a type is made of. Only LastFit ever changes.
 type Shape struct {
 	Kind   Kind
 	Elem   OID     // of an array
 	Fields []Field // of a composite
+
+	// LastFit is the encoder's note of the Go type that it last checked against the fields.
+	LastFit atomic.Value
 
 	at Moment
 }
