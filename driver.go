@@ -12,7 +12,8 @@ import (
 
 func init() { sql.Register("pqwire", Driver{}) }
 
-// Driver is the driver that is registered as "pqwire".
+// Driver is the driver that is registered as "pqwire". For a driver that wraps it, each
+// [driver.Rows] has the method Native() *conn.Rows.
 type Driver struct{}
 
 // Open connects. database/sql uses OpenConnector instead.

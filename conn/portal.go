@@ -18,6 +18,12 @@ func (c *Conn) OpenPortal(ctx context.Context, sql string, args ...any) (*Portal
 	return (*Portal)(portal), err
 }
 
+// DescribeCursor returns the columns of a cursor that DECLARE or a function has opened,
+// without moving it. name is as pg_cursors has it, so in lower case unless it was quoted.
+func (c *Conn) DescribeCursor(ctx context.Context, name string) ([]Column, error) {
+	return c.inner().DescribePortal(ctx, name)
+}
+
 // Fetch returns up to limit more rows.
 func (p *Portal) Fetch(ctx context.Context, limit int) (*Rows, error) {
 	rows := new(Rows)

@@ -26,8 +26,26 @@ type Stmt query.Stmt
 // Prepare makes a named statement on the server of a query or a data change. For
 // any other command, and behind a pooler unless the statement mode is named, it
 // checks sql and the Stmt runs one-shot.
+//
+// If sql has an @name and no $1, it is prepared for [NamedArgs].
 func (c *Conn) Prepare(ctx context.Context, sql string) (*Stmt, error) {
-	stmt, err := c.inner().Prepare(ctx, sql)
+	return c.PrepareWith(ctx, sql, PrepareOptions{})
+}
+
+// PrepareOptions are the choices that Prepare leaves to the driver and the server.
+type PrepareOptions struct {
+	// Name is the statement's name on the server, for EXECUTE, pg_prepared_statements
+	// and the server's log. It is given even behind a pooler, which has to support that.
+	// A name that is in use is an error.
+	Name string
+	// ParamTypes are the types of $1, $2 and so on. The server infers those that are 0
+	// or left out.
+	ParamTypes []types.OID
+}
+
+// PrepareWith is Prepare with options.
+func (c *Conn) PrepareWith(ctx context.Context, sql string, options PrepareOptions) (*Stmt, error) {
+	stmt, err := c.inner().PrepareWith(ctx, sql, options.Name, options.ParamTypes)
 	return (*Stmt)(stmt), err
 }
 

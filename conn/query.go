@@ -25,7 +25,7 @@ type Querier interface {
 
 // Exec runs sql, with args as $1, $2 and so on, and drops any rows. Without
 // args, sql may hold several statements; they run as one transaction unless they
-// say otherwise, and the tag is the last one's.
+// say otherwise, and the tag is the last one's. To bind @id by name, pass [Args].
 func (c *Conn) Exec(ctx context.Context, sql string, args ...any) (CommandTag, error) {
 	return c.exec(ctx, query.Request{SQL: sql}, args)
 }

@@ -3,9 +3,12 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/valuer"
 )
 
 // A Batch is a list of statements that run in one round trip, all or nothing.
@@ -55,7 +58,7 @@ func (b *Batch) Len() int { return len(b.items) }
 // Exec runs the batch, drops any rows, and returns each statement's tag.
 func (b *Batch) Exec(ctx context.Context, c *conn.Conn) ([]conn.CommandTag, error) {
 	tags := make([]conn.CommandTag, len(b.items))
-	err := runBatch(ctx, (*query.Conn)(c), b.items, false, func(i int, r *Result) (err error) {
+	err := b.run(ctx, (*query.Conn)(c), false, func(i int, r *Result) (err error) {
 		tags[i], err = r.Finish()
 		return err
 	})
@@ -69,5 +72,22 @@ func (b *Batch) Exec(ctx context.Context, c *conn.Conn) ([]conn.CommandTag, erro
 // each statement's position and result. The connection is free by then. An
 // error from read ends the calls and is returned, but undoes nothing.
 func (b *Batch) Query(ctx context.Context, c *conn.Conn, read func(i int, r *Result) error) error {
-	return runBatch(ctx, (*query.Conn)(c), b.items, true, read)
+	return b.run(ctx, (*query.Conn)(c), true, read)
+}
+
+// run binds the named arguments, in a copy of the items, and runs them.
+func (b *Batch) run(ctx context.Context, c *query.Conn, wantRows bool, read func(int, *Result) error) (err error) {
+	items := b.items
+	for i, it := range b.items {
+		if !valuer.HasNames(it.args) {
+			continue
+		}
+		if &items[0] == &b.items[0] {
+			items = slices.Clone(items)
+		}
+		if items[i].sql, items[i].args, err = valuer.Bind(it.sql, it.args, c.State().BackslashEscapes()); err != nil {
+			return &BatchError{Index: i, Err: session.NotRun(err)}
+		}
+	}
+	return runBatch(ctx, c, items, wantRows, read)
 }

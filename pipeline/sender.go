@@ -25,6 +25,7 @@ type statement = stmt.Statement
 // CloseStmt or the end of that pipeline.
 type Stmt struct {
 	pipe      *pipe
+	text      string // as the caller wrote it
 	statement *stmt.Statement
 }
 
@@ -32,15 +33,17 @@ type Stmt struct {
 // encoded before it returns.
 func (s *Sender) Query(sql string, args ...any) error {
 	p := s.pipe
-	return p.addRun(args, func() (*statement, error) { return p.c.Statements().Get(sql), nil })
+	return p.addRun(sql, args, func(sql string) (*statement, error) { return p.c.Statements().Get(sql), nil })
 }
 
 // Prepare queues the parsing of a statement, which can be used at once. Query
 // parses a text once in each sync group; a Stmt saves even that. Behind a
-// pooler, unless the statement mode is named, it runs as its text would.
+// pooler, unless the statement mode is named, it runs as its text would. If sql has
+// an @name and no $1, it is prepared for [conn.NamedArgs].
 func (s *Sender) Prepare(sql string) (*Stmt, error) {
 	p := s.pipe
-	prepared := &Stmt{pipe: p, statement: p.c.Statements().NewExplicit(sql)}
+	numbered := valuer.Prepared(sql, p.c.State().BackslashEscapes())
+	prepared := &Stmt{pipe: p, text: sql, statement: p.c.Statements().NewExplicit(numbered)}
 	if err := p.add(query.KindPrepare, func() error { return p.queue.Describe(query.KindPrepare, prepared.statement) }); err != nil {
 		return nil, err
 	}
@@ -53,9 +56,16 @@ func (s *Sender) Prepare(sql string) (*Stmt, error) {
 
 // QueryPrepared is Query for a prepared statement.
 func (s *Sender) QueryPrepared(stmt *Stmt, args ...any) error {
-	return s.pipe.addRun(args, func() (*statement, error) {
-		if err := s.pipe.check(stmt); err != nil {
+	p, text := s.pipe, ""
+	if stmt != nil {
+		text = stmt.text
+	}
+	return p.addRun(text, args, func(sql string) (*statement, error) {
+		if err := p.check(stmt); err != nil {
 			return nil, err
+		}
+		if sql != stmt.statement.SQL { // it was prepared in its other reading
+			return p.c.Statements().Get(sql), nil
 		}
 		return stmt.statement, nil
 	})
@@ -158,14 +168,14 @@ func (p *pipe) addHeld(kind query.Kind, appendRequest func() error) {
 
 // addRun adds a run of the statement that find returns. It calls the Valuers, which
 // may be slow, before it takes the connection back.
-func (p *pipe) addRun(args []any, find func() (*statement, error)) (err error) {
+func (p *pipe) addRun(sql string, args []any, find func(sql string) (*statement, error)) (err error) {
 	refusal := query.ErrPanicked
 	defer func() {
 		err = p.add(query.KindQuery, func() error {
 			if refusal != nil {
 				return refusal
 			}
-			st, err := find()
+			st, err := find(sql)
 			if err == nil {
 				err = query.Admit(st)
 			}
@@ -175,7 +185,7 @@ func (p *pipe) addRun(args []any, find func() (*statement, error)) (err error) {
 			return err
 		})
 	}()
-	args, refusal = valuer.ResolveAll(args)
+	sql, args, refusal = valuer.Bind(sql, args, p.c.State().BackslashEscapes())
 	return nil
 }
 

@@ -80,7 +80,7 @@ type answer struct {
 // arguments: on pc, or if that is nil on any connection.
 func (p *Pool) route(ctx context.Context, sql string, args []any, wanted want, a *answer) (pc *pooledConn, resolved []any, isAnswered bool) {
 	// Valuers are called once, here, because a statement may be encoded on more than one connection.
-	resolved, err := valuer.ResolveAll(args)
+	sql, resolved, err := valuer.BindAnywhere(sql, args)
 	if err != nil {
 		a.err = session.NotRun(err)
 		return nil, nil, true
@@ -98,7 +98,7 @@ func (p *Pool) share(ctx context.Context, sql string, args []any, wanted want, a
 		pc, a.err = p.take(ctx)
 		return pc, a.err != nil
 	}
-	if p.slow.has(sql) || !shareable(sql) {
+	if p.slow.has(sql) || !shareable(sql) || valuer.HasNames(args) {
 		return nil, false
 	}
 	r := requests.Get().(*request)

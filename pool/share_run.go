@@ -8,6 +8,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/tracing"
 )
 
@@ -30,7 +31,7 @@ func (q *queue) roundTrip(ctx context.Context, c *query.Conn) (err error) {
 		}
 		call := &r.call
 		if call.alone = !appendCall(c, sent, call); !call.alone {
-			call.span = c.Trace(call.ctx, tracing.Query, call.sql, call.args)
+			call.span = c.Trace(call.ctx, tracing.Query, call.sql, stmt.Values(call.args))
 		}
 		q.place(r)
 	}

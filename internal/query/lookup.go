@@ -36,14 +36,14 @@ func (q *Queue) plan(st *stmt.Statement, args []any, once bool) (stmt.Plan, erro
 // the wrong number of arguments.
 func (q *Queue) NeedsLookup(st *stmt.Statement, args []any) bool {
 	at := q.place(false)
-	need, err := q.c.cache.Needs(st, args, &at)
+	need, err := q.c.cache.Needs(q.c.cache.Typed(st, args), args, &at)
 	return need != stmt.Need{} || err != nil
 }
 
 // LookUp asks now what a run of st in the next sync group would have to ask. It
 // also refuses a wrong number of arguments.
 func (q *Queue) LookUp(st *stmt.Statement, args []any) error {
-	for {
+	for st = q.c.cache.Typed(st, args); ; {
 		at := q.place(false)
 		need, err := q.c.cache.Needs(st, args, &at)
 		if need == (stmt.Need{}) {
@@ -141,7 +141,7 @@ func (q *Queue) askBehind(st *stmt.Statement, need stmt.Need, sync bool) (err er
 func (q *Queue) appendQuestion(st *stmt.Statement, need stmt.Need, sync bool) error {
 	m := Messages{Parse: true, DescribeStatement: true, Sync: sync}
 	if need.Description {
-		m.SQL = st.SQL
+		m.SQL, m.ParamOIDs = st.SQL, st.ParamOIDs
 	} else if need.Shape != 0 {
 		m.SQL, m.ParamOIDs = state.ShapeSQL, []types.OID{need.Shape}
 	} else {

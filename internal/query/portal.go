@@ -37,17 +37,18 @@ type Portal struct {
 
 // OpenPortal binds a statement without running it.
 func (c *Conn) OpenPortal(ctx context.Context, sql string, args []any) (_ *Portal, err error) {
-	if args, err = valuer.ResolveAll(args); err != nil {
+	if sql, args, err = valuer.Bind(sql, args, c.state.BackslashEscapes()); err != nil {
 		return nil, session.NotRun(err)
 	}
-	span := c.Trace(ctx, tracing.Prepare, sql, args)
+	values := stmt.Values(args)
+	span := c.Trace(ctx, tracing.Prepare, sql, values)
 	x, err := c.Exchange(ctx)
 	if err != nil {
 		return nil, span.End("", err)
 	}
 	p := &Portal{c: c, name: c.cache.NewName(), st: c.cache.New(sql)}
 	if p.changes = p.st.Changes(args); c.options.Tracer != nil {
-		p.args = slices.Clone(args)
+		p.args = slices.Clone(values)
 	}
 	func() {
 		err = ErrPanicked
@@ -113,6 +114,33 @@ func (p *Portal) execute(r *Result, limit uint32) error {
 	}
 	r.Peek()
 	return r.Err
+}
+
+// DescribePortal returns the columns of a cursor, or of any other portal.
+func (c *Conn) DescribePortal(ctx context.Context, name string) (columns []protocol.Column, err error) {
+	if name == "" {
+		return nil, session.NotRun(errors.New("the cursor's name is empty: give the one from its DECLARE"))
+	}
+	x, err := c.Exchange(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := (&Messages{Portal: name, DescribePortal: true, Sync: true}).AppendTo(x); err != nil {
+		return nil, x.Close(session.NotRun(err))
+	}
+	var d description
+	for err = x.FlushInternal(); err == nil && !d.complete; {
+		var typ byte
+		var body []byte
+		if typ, body, err = x.Receive(); err == nil {
+			err = c.readDescription(x, &d, typ, body)
+		}
+	}
+	columns = slices.Clone(d.columns)
+	if err = x.Close(err); err != nil {
+		return nil, err
+	}
+	return columns, nil
 }
 
 // Done reports whether a fetch has reached the end of the result.

@@ -1,19 +1,25 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/stmt"
+	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/tracing"
+	"github.com/pqwire/pqwire/types"
 )
 
 // ErrStmtClosed is a use of a prepared statement after its Close.
 var ErrStmtClosed = errors.New("the prepared statement is closed")
+
+const maxNameLength = 63
 
 // A Description is what the server says about a statement without running it.
 type Description struct {
@@ -24,6 +30,8 @@ type Description struct {
 // A Stmt is a statement that the caller prepared.
 type Stmt struct {
 	c           *Conn
+	text        string // as the caller wrote it
+	name        string // that the caller chose
 	st          *stmt.Statement
 	description Description
 	closed      atomic.Bool
@@ -31,21 +39,46 @@ type Stmt struct {
 
 // Describe parses sql as the unnamed statement, and leaves nothing behind.
 func (c *Conn) Describe(ctx context.Context, sql string) (Description, error) {
-	return c.describe(ctx, KindDescribe, c.cache.New(sql))
+	return c.describe(ctx, KindDescribe, c.cache.New(sql), false)
 }
 
 // Prepare parses sql under a name, or where there may be a pooler only checks it.
 func (c *Conn) Prepare(ctx context.Context, sql string) (*Stmt, error) {
-	st := c.cache.NewExplicit(sql)
-	description, err := c.describe(ctx, KindPrepare, st)
-	if err != nil {
-		c.cache.Release(st)
-		return nil, err
-	}
-	return &Stmt{c: c, st: st, description: description}, nil
+	return c.PrepareWith(ctx, sql, "", nil)
 }
 
-func (c *Conn) describe(ctx context.Context, kind Kind, st *stmt.Statement) (_ Description, err error) {
+// PrepareWith is Prepare with the caller's choice of a name and of parameter types.
+func (c *Conn) PrepareWith(ctx context.Context, sql, name string, paramOIDs []types.OID) (*Stmt, error) {
+	if len(name) > maxNameLength {
+		return nil, session.NotRun(fmt.Errorf("the statement's name has %d bytes, and the server keeps only %d: shorten it", len(name), maxNameLength))
+	}
+	s := &Stmt{c: c, text: sql, name: name}
+	prepare := func(sql string, mayFail bool) (err error) {
+		s.st = c.cache.NewExplicit(sql)
+		s.st.Choose(name, paramOIDs)
+		if s.description, err = c.describe(ctx, KindPrepare, s.st, mayFail); err != nil {
+			c.cache.Release(s.st)
+		}
+		return err
+	}
+	// Whether names will be given is not known yet. @x is far more often a name than the
+	// absolute value of x, so the text as it was written comes second.
+	numbered := sql
+	if !c.simple {
+		numbered = valuer.Prepared(sql, c.state.BackslashEscapes())
+	}
+	err := prepare(numbered, numbered != sql)
+	if numbered != sql && session.ServerError(err) != nil && prepare(sql, false) == nil {
+		err = nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// describe asks about st. If mayFail is set, the server's refusal leaves a transaction sound.
+func (c *Conn) describe(ctx context.Context, kind Kind, st *stmt.Statement, mayFail bool) (_ Description, err error) {
 	span := c.Trace(ctx, tracing.Prepare, st.SQL, nil)
 	defer func() { _ = span.End("", err) }()
 	x, err := c.Exchange(ctx)
@@ -53,14 +86,36 @@ func (c *Conn) describe(ctx context.Context, kind Kind, st *stmt.Statement) (_ D
 		return Description{}, err
 	}
 	var r Result
-	if err = c.LearnFor(x, st, nil); err == nil {
-		err = c.Queue(x).DescribeNow(kind, st, &r)
+	describe := func() error { return c.Queue(x).DescribeNow(kind, st, &r) }
+	if err = c.LearnFor(x, st, nil); err == nil && mayFail && c.Status() == session.StatusInTx {
+		err = c.underSavepoint(x, describe)
+	} else if err == nil {
+		err = describe()
 	}
 	if err = x.Close(err); err != nil {
 		return Description{}, c.refusal(err)
 	}
 	// The caller may change the slices, and an empty list of parameters is nil.
 	return Description{Params: append([]uint32(nil), r.Params...), Columns: slices.Clone(r.Columns)}, nil
+}
+
+// underSavepoint calls f, and undoes what a refusal of its request does to the transaction.
+func (c *Conn) underSavepoint(x *session.Exchange, f func() error) error {
+	const name = "pqwire_prepare"
+	if err := c.internalQuery(x, "SAVEPOINT "+name, nil); err != nil {
+		return err
+	}
+	err := f()
+	switch {
+	case err == nil:
+		return c.internalQuery(x, "RELEASE "+name, nil)
+	case c.Refused(x, err):
+		if x.Owed() {
+			_ = receiveReady(x) // if the session is lost, the next statement says so
+		}
+		return cmp.Or(c.internalQuery(x, "ROLLBACK TO "+name+"; RELEASE "+name, nil), err)
+	}
+	return err
 }
 
 // DescribeNow is Describe in a round trip of its own, and leaves the answer in r.
@@ -86,9 +141,16 @@ func (s *Stmt) Conn() *Conn { return s.c }
 // Description is the statement's as of Prepare.
 func (s *Stmt) Description() Description { return s.description }
 
+// HasNames reports whether the text has what would be names, were names given.
+func (s *Stmt) HasNames() bool {
+	return !s.c.simple && valuer.Prepared(s.text, s.c.state.BackslashEscapes()) != s.text
+}
+
 // Close has the statement dropped in front of the connection's next one.
 func (s *Stmt) Close() {
 	if !s.closed.Swap(true) {
-		s.c.cache.Release(s.st)
+		if s.c.cache.Release(s.st); s.name != "" {
+			s.c.cache.QueueClose(s.name)
+		}
 	}
 }

@@ -50,13 +50,16 @@ func (c *Conn) start(ctx context.Context, r *Result, req Request, args []any) er
 		if req.Prepared.closed.Load() {
 			return session.NotRun(ErrStmtClosed)
 		}
-		req.SQL = req.Prepared.st.SQL
+		req.SQL = req.Prepared.text
 	}
-	args, err := valuer.ResolveAll(args)
+	sql, args, err := valuer.Bind(req.SQL, args, c.state.BackslashEscapes())
 	if err != nil {
 		return session.NotRun(err)
 	}
-	r.span = c.Trace(ctx, tracing.Query, req.SQL, args)
+	if req.SQL = sql; req.Prepared != nil && req.Prepared.st.SQL != sql { // it was prepared in its other reading
+		req.Prepared = nil
+	}
+	r.span = c.Trace(ctx, tracing.Query, req.SQL, stmt.Values(args))
 	x, err := c.session.Begin(ctx, permit)
 	if err != nil {
 		return r.span.End("", err)
@@ -85,7 +88,7 @@ func (c *Conn) startOn(x *session.Exchange, r *Result, req Request, args []any) 
 			err = r.close(err)
 		}
 	}()
-	if c.goesSimple(&req, &st.Info, len(args)) {
+	if c.goesSimple(&req, &st.Info, len(stmt.Values(args))) {
 		return c.runSimple(x, r, st)
 	}
 	return c.runExtended(x, r, st, args)

@@ -77,6 +77,7 @@ func (q *Queue) run(st *stmt.Statement, args []any, portal string) error {
 	if err := q.startGroup(); err != nil {
 		return err
 	}
+	st = q.c.cache.Typed(st, args)
 	plan, err := q.plan(st, args, portal != "")
 	if err != nil {
 		return err
@@ -96,7 +97,10 @@ func (q *Queue) run(st *stmt.Statement, args []any, portal string) error {
 		m.Statement = plan.Parse.Name
 	}
 	if plan.Formats != nil {
-		m.ResultFormats = plan.Formats.Formats
+		m.ResultFormats = plan.Formats.Codes
+	}
+	if plan.Replaces {
+		q.x.Append(&protocol.Close{Kind: protocol.KindStatement, Name: m.Statement})
 	}
 	// On such a server, the Execute behind a failed Parse or Bind would run an earlier statement again.
 	if q.c.runsOnAfterError {
@@ -217,7 +221,7 @@ func (q *Queue) Describe(kind Kind, st *stmt.Statement) error {
 	if err := at.Settings.CheckText(st.SQL); err != nil {
 		return err
 	}
-	m := Messages{Parse: true, SQL: st.SQL, DescribeStatement: true}
+	m := Messages{Parse: true, SQL: st.SQL, ParamOIDs: st.ParamOIDs, DescribeStatement: true}
 	parse := q.c.cache.PlanPrepare(st, &at)
 	if parse != nil {
 		m.Statement = parse.Name

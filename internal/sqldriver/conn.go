@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/pqwire/pqwire/conn"
@@ -85,9 +84,6 @@ func (c *Conn) ResetSession(ctx context.Context) error {
 // CheckNamedValue lets every argument through as it is, since the right
 // conversion can depend on the parameter's type.
 func (c *Conn) CheckNamedValue(arg *driver.NamedValue) error {
-	if arg.Name != "" {
-		return fmt.Errorf("PostgreSQL has no named parameters: pass %q by position, for $%d", arg.Name, arg.Ordinal)
-	}
 	if _, ok := arg.Value.(sql.Out); ok {
 		return errors.New("PostgreSQL has no output arguments: scan the row that the call returns")
 	}
@@ -135,6 +131,9 @@ func (c *Conn) query(ctx context.Context, req query.Request, args []driver.Named
 
 func appendValues(values []any, args []driver.NamedValue) []any {
 	for _, arg := range args {
+		if arg.Name != "" {
+			arg.Value = sql.Named(arg.Name, arg.Value)
+		}
 		values = append(values, arg.Value)
 	}
 	return values

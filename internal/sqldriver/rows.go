@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/types"
 )
@@ -31,6 +32,9 @@ func (r *rows) Columns() []string {
 	}
 	return names
 }
+
+// Native returns the rows underneath, for a driver that wraps this one.
+func (r *rows) Native() *conn.Rows { return (*conn.Rows)(&r.rows) }
 
 func (r *rows) Close() error { return r.c.translate(r.rows.Close()) }
 

@@ -10,6 +10,7 @@ import (
 type stmt struct {
 	c        *Conn
 	prepared *query.Stmt // nil for visitSQL, which never reaches the server
+	anyCount bool        // one argument may hold many names
 }
 
 var (
@@ -36,7 +37,7 @@ func (c *Conn) PrepareContext(ctx context.Context, text string) (driver.Stmt, er
 	if err != nil {
 		return nil, c.retryable(ctx, err)
 	}
-	return &stmt{c: c, prepared: prepared}, nil
+	return &stmt{c: c, prepared: prepared, anyCount: prepared.HasNames()}, nil
 }
 
 func (s *stmt) Close() error {
@@ -49,6 +50,9 @@ func (s *stmt) Close() error {
 func (s *stmt) NumInput() int {
 	if s.prepared == nil {
 		return 1
+	}
+	if s.anyCount {
+		return -1
 	}
 	return len(s.prepared.Description().Params)
 }

@@ -20,6 +20,8 @@ func rawBytes(arg any) []byte {
 		return arg
 	case json.RawMessage:
 		return arg
+	case types.RawBinary:
+		return arg
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/internal/sqltext"
-	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -16,6 +15,8 @@ const (
 	maxArgumentBytes = 1<<30 - 1
 	minBorrowed      = 4 << 10
 	keptArena        = 64 << 10
+
+	unknownOID = 705 // as a parameter's type, it leaves the choice to the server
 )
 
 // Arguments are one statement's encoded arguments. Their buffers are reused, and a
@@ -53,12 +54,13 @@ type paramTypes struct {
 func (t paramTypes) has() bool { return t.known != nil && t.known.Params != nil }
 
 // encode fills c.args, or says what it needs first.
-func (c *Cache) encode(st *Statement, args []any, settings *types.Settings, known paramTypes) (Need, error) {
+func (c *Cache) encode(st *Statement, args []any, extras Extras, settings *types.Settings, known paramTypes) (Need, error) {
 	c.args.Reset()
+	c.args.ParamOIDs = append(c.args.ParamOIDs, st.ParamOIDs...)
 	need, err := checkCount(st, len(args), known)
 	for i := 0; i < len(args) && err == nil && need == (Need{}); i++ {
 		if need, err = c.encodeArgument(st, args, i, settings, known); err != nil {
-			err = fmt.Errorf("argument $%d: %w", i+1, err)
+			err = fmt.Errorf("argument %s: %w", extras.label(i), err)
 		} else if known.confirmed && need == (Need{}) && known.has() && i < len(known.known.Params) {
 			c.args.ServerParses = c.args.ServerParses || c.args.serverParses(i, known.known.Params[i])
 		}
@@ -76,12 +78,27 @@ func (a *Arguments) serverParses(i int, oid types.OID) bool {
 // makes that be found out.
 func (c *Cache) encodeArgument(st *Statement, args []any, i int, settings *types.Settings, known paramTypes) (Need, error) {
 	a, arg := &c.args, args[i]
+	if typed, ok := arg.(types.Typed); ok {
+		arg = typed.Arg
+	}
 	if len(a.arena)+a.borrowed+len(rawBytes(arg)) > maxArgumentBytes {
-		return Need{}, fmt.Errorf("%w: a statement takes less than 1 GiB of arguments; use a large object", protocol.ErrTooLarge)
+		return Need{}, errArgumentsTooLarge
 	}
 	var oid types.OID
 	if known.has() && i < len(known.known.Params) {
 		oid = known.known.Params[i]
+	}
+	if chosen := st.chosenType(i); chosen != 0 && chosen != unknownOID {
+		oid, known.fresh, known.confirmed = chosen, true, true
+	}
+	switch arg := arg.(type) {
+	case types.ResultFormats, types.ResultFormatFunc:
+		return Need{}, fmt.Errorf("%T is no value: pass it once, after the last argument", arg)
+	case types.RawBinary:
+		a.addRawBinary(arg, len(args))
+		return Need{}, nil
+	case types.Encoder:
+		return c.encodeOwn(st, arg, oid, known.fresh && (oid != 0 || known.has()), len(args))
 	}
 	if known.confirmed && a.addDirect(settings, oid, arg, len(args)) {
 		return Need{}, nil
@@ -112,7 +129,7 @@ func (c *Cache) encodeArgument(st *Statement, args []any, i int, settings *types
 		// Raw bytes read the same as bytea and as text, so they are left for the server
 		// to type: that is right even if another session has altered the column.
 		if a.typed = true; err == nil && (base != types.ByteaOID || a.Values[i] == nil) {
-			a.ParamOIDs = append(append(a.ParamOIDs, make([]types.OID, i-len(a.ParamOIDs))...), oid)
+			a.ParamOIDs = setType(a.ParamOIDs, i, oid)
 		}
 	}
 	return Need{}, err
@@ -192,7 +209,7 @@ func checkCount(st *Statement, count int, known paramTypes) (Need, error) {
 	switch {
 	case count > maxArguments:
 		return Need{}, fmt.Errorf("too many arguments: %d, and the protocol allows %d; pass an array, or use COPY", count, maxArguments)
-	case count == st.Info.Params, count < st.Info.Params && !takesParams, known.has() && count == len(known.known.Params):
+	case count == max(st.Info.Params, len(st.ParamOIDs)), count < st.Info.Params && !takesParams, known.has() && count == len(known.known.Params):
 		return Need{}, nil
 	case !known.has() || !known.fresh:
 		return Need{Description: true}, nil

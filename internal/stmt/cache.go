@@ -3,6 +3,7 @@ package stmt
 import (
 	"cmp"
 	"container/list"
+	"slices"
 	"strings"
 
 	"github.com/pqwire/pqwire/internal/sqltext"
@@ -49,7 +50,8 @@ type Cache struct {
 
 	baseTypes map[types.OID]types.OID
 	args      Arguments
-	last      *Statement // the one that was planned last, unless something else has run since
+	codes     []types.Format // the result formats that the caller chose for the run being planned
+	last      *Statement     // the one that was planned last, unless something else has run since
 
 	// group counts the caller's sync groups. Within one, a Parse serves until
 	// parseGeneration grows: the transaction's locks keep it true, a pooler keeps the
@@ -78,20 +80,30 @@ func (c *Cache) NewExplicit(sql string) *Statement {
 	return st
 }
 
-// Release has the statement's name closed on the server, if it has one.
+// Choose gives a new explicit statement its name, unless that is empty, and types for its parameters.
+func (st *Statement) Choose(name string, paramOIDs []types.OID) {
+	st.name, st.ParamOIDs = name, slices.Clone(paramOIDs)
+}
+
+// Release has the statement's name closed on the server, if it has one. A name that the
+// caller chose stays, until it is parsed again or the caller has it closed.
 func (c *Cache) Release(st *Statement) (name string) {
 	if st.named != nil {
-		name, st.named = st.named.Name, nil
-		c.QueueClose(name)
+		if name, st.named = st.named.Name, nil; st.name == "" {
+			c.QueueClose(name)
+		}
 	}
 	return name
 }
 
 // Get returns the statement for sql, from the cache if it is there.
-func (c *Cache) Get(sql string) *Statement {
+func (c *Cache) Get(sql string) *Statement { return c.get(sql, len(sql), nil) }
+
+// get finds a statement by a key that starts with its text.
+func (c *Cache) get(key string, textLength int, paramOIDs []types.OID) *Statement {
 	e := c.order.Front()
-	if e == nil || e.Value.(*Statement).SQL != sql { // comparing is cheaper than hashing
-		e = c.bySQL[sql]
+	if e == nil || e.Value.(*Statement).key != key { // comparing is cheaper than hashing
+		e = c.bySQL[key]
 	}
 	if e != nil {
 		if st := e.Value.(*Statement); st.escapes == c.state.BackslashEscapes() {
@@ -100,25 +112,29 @@ func (c *Cache) Get(sql string) *Statement {
 		}
 		c.evict(e)
 	}
-	if len(sql) > maxCachedSQL || c.size < 0 {
-		return c.New(sql)
+	cached := len(key) <= maxCachedSQL && c.size >= 0
+	if cached {
+		key = strings.Clone(key) // it may be a small part of a huge string
 	}
-	for c.order.Len() >= c.size || c.bytes+len(sql) > maxCacheBytes {
+	st := c.New(key[:textLength])
+	if st.key, st.ParamOIDs = key, paramOIDs; !cached {
+		return st
+	}
+	for c.order.Len() >= c.size || c.bytes+len(key) > maxCacheBytes {
 		c.evict(c.order.Back())
 	}
 	if c.bySQL == nil {
 		c.bySQL = map[string]*list.Element{}
 	}
-	st := c.New(strings.Clone(sql)) // sql may be a small part of a huge string
-	c.bySQL[st.SQL] = c.order.PushFront(st)
-	c.bytes += len(sql)
+	c.bySQL[key] = c.order.PushFront(st)
+	c.bytes += len(key)
 	return st
 }
 
 func (c *Cache) evict(e *list.Element) {
 	st := c.order.Remove(e).(*Statement)
-	delete(c.bySQL, st.SQL)
-	c.bytes -= len(st.SQL)
+	delete(c.bySQL, st.key)
+	c.bytes -= len(st.key)
 	st.evicted = true
 	c.Release(st)
 }

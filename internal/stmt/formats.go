@@ -8,9 +8,10 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
-// ResultFormats is how a Bind asks for its columns. It never changes.
+// ResultFormats is how a Bind asks for its columns. It never changes once it has its Columns.
 type ResultFormats struct {
-	Formats  []types.Format
+	Codes    []types.Format    // as the Bind has them
+	Formats  []types.Format    // for each column
 	Columns  []protocol.Column // with those formats
 	settings *types.Settings
 }
@@ -39,7 +40,7 @@ func (c *Cache) newFormats(d *Description, settings *types.Settings) *ResultForm
 		formats[i] = c.resultFormat(columns[i].TypeOID, settings)
 		columns[i].Format = formats[i]
 	}
-	return &ResultFormats{Formats: formats, Columns: columns, settings: settings}
+	return &ResultFormats{Codes: formats, Formats: formats, Columns: columns, settings: settings}
 }
 
 // formatsOf returns the formats for a Parse, whose columns the server guarantees,

@@ -13,8 +13,11 @@ import (
 // Another session can alter a column at any time. The server then plans the
 // statement again but keeps its parameter types, and casts to the new column:
 // a time that went through timestamp has lost its zone by then.
-func (c *Cache) narrowsAny(params []types.OID, args []any) bool {
+func (c *Cache) narrowsAny(st *Statement, params []types.OID, args []any) bool {
 	for i, arg := range args[:min(len(args), len(params))] {
+		if st.chosenType(i) != 0 {
+			continue
+		}
 		base, known := c.BaseType(params[i])
 		if arg != nil && !known || c.narrows(base, arg) { // an unknown type may be a domain over any other
 			return true
@@ -31,7 +34,7 @@ func (c *Cache) unknownBase(st *Statement, args []any) types.OID {
 	}
 	params := st.named.Description().Params
 	for i, arg := range args[:min(len(args), len(params))] {
-		if _, known := c.BaseType(params[i]); !known && arg != nil {
+		if _, known := c.BaseType(params[i]); !known && arg != nil && st.chosenType(i) == 0 {
 			return params[i]
 		}
 	}
@@ -40,8 +43,13 @@ func (c *Cache) unknownBase(st *Statement, args []any) types.OID {
 
 // narrows reports whether a value of type oid may hold less than arg does.
 func narrows(oid types.OID, arg any) bool {
-	if arg == nil {
+	switch arg := arg.(type) {
+	case nil, types.RawBinary:
 		return false
+	case types.Typed:
+		return narrows(oid, arg.Arg)
+	case types.Encoder:
+		return arg.NarrowedBy(oid)
 	}
 	switch oid {
 	case types.TimestampOID, types.DateOID, types.TimeOID, types.TimetzOID,

@@ -1,6 +1,7 @@
 package stmt
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pqwire/pqwire/internal/sqltext"
@@ -54,6 +55,8 @@ type Plan struct {
 	// Parses is true if a Parse message comes first. Then either the statement or,
 	// if its parameters' types are of no use, only its portal is described.
 	Parses, DescribesStatement bool
+	// Replaces is true if the server may still have a statement of the Parse's name.
+	Replaces bool
 
 	Args    *Arguments     // valid until the next Plan
 	Formats *ResultFormats // nil for text
@@ -83,24 +86,36 @@ func (c *Cache) mayName(at *Place) bool { return c.mode == Named || at.Direct }
 // PlanPrepare returns the Parse that gives an explicit statement its name, or nil
 // if it does not get one.
 func (c *Cache) PlanPrepare(st *Statement, at *Place) *Parse {
-	if !st.explicit || !c.WantsName(st, 0) || !c.mayName(at) {
+	binds := st.explicit && c.WantsName(st, 0) && c.mayName(at)
+	if !binds && st.name == "" {
 		c.unnamed = nil
 		return nil
 	}
-	st.named = &Parse{Name: c.NewName(), generation: c.parseGeneration}
-	return st.named
+	p := &Parse{Name: c.lastingName(st), paramOIDs: st.ParamOIDs, generation: c.parseGeneration}
+	if binds {
+		st.named = p
+	}
+	return p
+}
+
+func (c *Cache) lastingName(st *Statement) string {
+	if st.name != "" {
+		return st.name
+	}
+	return c.NewName()
 }
 
 // AwaitsDescription reports whether st could be bound by its name, if only the
 // reply to its Parse were in.
 func (c *Cache) AwaitsDescription(st *Statement, args []any) bool {
 	p := st.named
-	return p != nil && p.Description() == nil && p.generation != c.parseGeneration && st.Info.Writes && len(args) > 0
+	return p != nil && p.Description() == nil && p.generation != c.parseGeneration && st.Info.Writes && len(Values(args)) > 0
 }
 
 // Plan decides how to send a run of st, and encodes its arguments. Unless it
 // returns an error or a Need, the caller must send the run.
-func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
+func (c *Cache) Plan(st *Statement, list []any, at *Place) (Plan, error) {
+	args, extras := Split(list)
 	known := c.remembered(st, at)
 	fresh := known != nil && st.lookedUpIn == c.group
 	plan := Plan{Args: &c.args, Changes: st.Changes(args)}
@@ -110,34 +125,46 @@ func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 			return Plan{Need: Need{BaseType: oid}}, nil
 		}
 	}
-	asksBinary := plan.Parse == nil && c.worthDescribing(st, known, at)
+	asksBinary := plan.Parse == nil && extras.Formats == nil && c.worthDescribing(st, known, at)
 	if asksBinary && !fresh {
 		return Plan{Need: Need{Description: true}}, nil
 	}
-	confirmed := false
-	if p := plan.Parse; p != nil && p.Description() != nil && p.Description().Params != nil {
-		known, confirmed = p.Description(), true
-		fresh = fresh || c.inGroup(st, p)
+	var described *Description // read once, as it may arrive at any moment
+	if plan.Parse != nil {
+		described = plan.Parse.Description()
 	}
-	need, err := c.encode(st, args, at.Settings, paramTypes{known: known, fresh: fresh, confirmed: confirmed})
+	confirmed := described != nil && described.Params != nil
+	if confirmed {
+		known, fresh = described, fresh || c.inGroup(st, plan.Parse)
+	}
+	if extras.Formats != nil {
+		if need, err := c.chooseFormats(st, extras.Formats, cmp.Or(described, known), fresh); err != nil || need != (Need{}) {
+			return Plan{Need: need}, err
+		}
+	}
+	chosen := extras.Formats != nil && len(c.codes) > 0
+	need, err := c.encode(st, args, extras, at.Settings, paramTypes{known: known, fresh: fresh, confirmed: confirmed})
 	if err != nil || need != (Need{}) {
 		return Plan{Need: need}, err
 	}
-	if p := plan.Parse; p != nil && !confirmed && !p.states(c.args.ParamOIDs) {
+	if p := plan.Parse; p != nil && (!confirmed && !p.states(c.args.ParamOIDs) || chosen && described == nil && !p.firstFormats.asks(c.codes)) {
 		plan.Parse = nil
 	}
-	plan.MayBeStale = c.args.typed && !fresh || asksBinary || plan.Parse != nil && !c.inGroup(st, plan.Parse)
+	plan.MayBeStale = (c.args.typed || chosen) && !fresh || asksBinary || plan.Parse != nil && !c.inGroup(st, plan.Parse)
 	if plan.Parse == nil {
 		if err := at.Settings.CheckText(st.SQL); err != nil {
 			return Plan{}, err
 		}
 		c.planParse(&plan, st, at)
-		plan.DescribesStatement = known != nil && known.Params != nil && !at.Once ||
+		plan.DescribesStatement = chosen || known != nil && known.Params != nil && !at.Once ||
 			plan.Parse != nil && (len(args) > 0 || plan.Parse.Name != "")
-		if asksBinary {
-			plan.Formats = c.newFormats(known, at.Settings)
-		}
-	} else {
+	}
+	switch {
+	case chosen:
+		plan.Formats = c.chosenFormats(&plan, described)
+	case asksBinary:
+		plan.Formats = c.newFormats(known, at.Settings)
+	case !plan.Parses && extras.Formats == nil:
 		plan.Formats = c.formatsOf(plan.Parse, at.Settings)
 	}
 	if c.last = st; st.ranIn == 0 && (!at.Pipelined || at.Unguarded) {
@@ -151,8 +178,9 @@ func (c *Cache) Plan(st *Statement, args []any, at *Place) (Plan, error) {
 
 // Needs returns what Plan would need for st if it had to be parsed again. The error
 // is for a wrong number of arguments; any other is left for Plan to find.
-func (c *Cache) Needs(st *Statement, args []any, at *Place) (Need, error) {
-	if len(args) == st.Info.Params && !slices.ContainsFunc(args, mayNeedType) {
+func (c *Cache) Needs(st *Statement, list []any, at *Place) (Need, error) {
+	args, extras := Split(list)
+	if len(args) == st.Info.Params && extras.Formats == nil && !slices.ContainsFunc(args, mayNeedType) {
 		return Need{}, nil
 	}
 	description := c.remembered(st, at)
@@ -160,7 +188,12 @@ func (c *Cache) Needs(st *Statement, args []any, at *Place) (Need, error) {
 	if need, err := checkCount(st, len(args), known); err != nil || need != (Need{}) {
 		return need, err
 	}
-	need, _ := c.encode(st, args, at.Settings, known)
+	if extras.Formats != nil {
+		if need, _ := c.chooseFormats(st, extras.Formats, description, known.fresh); need != (Need{}) {
+			return need, nil
+		}
+	}
+	need, _ := c.encode(st, args, extras, at.Settings, known)
 	return need, nil
 }
 
@@ -195,7 +228,7 @@ func (c *Cache) planParse(plan *Plan, st *Statement, at *Place) {
 		p.Name = c.NewName()
 		st.inGroup, c.groupNames = p, append(c.groupNames, p.Name)
 	default:
-		if p.Name, st.named = c.NewName(), p; at.Pipelined {
+		if p.Name, st.named, plan.Replaces = c.lastingName(st), p, st.name != ""; at.Pipelined {
 			st.inGroup = p
 		}
 	}

@@ -55,7 +55,7 @@ func (c *Cache) reusable(st *Statement, args []any, at *Place) (p *Parse, verify
 }
 
 func (c *Cache) mayNarrow(st *Statement, args []any) bool {
-	return st.Info.Writes && c.narrowsAny(st.named.Description().Params, args)
+	return st.Info.Writes && c.narrowsAny(st, st.named.Description().Params, args)
 }
 
 // locked reports whether st has run in the open transaction, whose locks keep other

@@ -12,10 +12,13 @@ import (
 // A Statement is an SQL text and what is known about it on one connection.
 type Statement struct {
 	// Fixed.
-	SQL      string
-	Info     sqltext.Info
-	escapes  bool // the standard_conforming_strings that Info was read under
-	explicit bool // the caller prepared it
+	SQL       string
+	Info      sqltext.Info
+	ParamOIDs []types.OID // the types that the caller chose, with 0 for the others
+	name      string      // that the caller chose
+	key       string      // in the cache
+	escapes   bool        // the standard_conforming_strings that Info was read under
+	explicit  bool        // the caller prepared it
 
 	// These belong to the goroutine that sends.
 	ranIn      uint64 // the Cache.group of its first run, or 0
@@ -91,9 +94,14 @@ type Parse struct {
 	Name string // empty for the unnamed statement
 
 	// These belong to the goroutine that sends.
-	paramOIDs  []types.OID // the types that the message stated
-	generation uint64      // Cache.parseGeneration when it was sent
-	formats    *ResultFormats
+	paramOIDs     []types.OID // the types that the message stated
+	generation    uint64      // Cache.parseGeneration when it was sent
+	formats       *ResultFormats
+	chosenFormats *ResultFormats // the latest that the caller chose
+
+	// firstFormats are those that the caller chose for the run that came with the Parse.
+	// Later runs can share them before the description is in, which completes them.
+	firstFormats *ResultFormats
 
 	description atomic.Pointer[Description]
 }
@@ -102,7 +110,12 @@ type Parse struct {
 func (p *Parse) Description() *Description { return p.description.Load() }
 
 // Described is how the receiver passes the description on.
-func (p *Parse) Described(d *Description) { p.description.Store(d) }
+func (p *Parse) Described(d *Description) {
+	if p.firstFormats != nil {
+		p.firstFormats.describe(d.Columns)
+	}
+	p.description.Store(d)
+}
 
 // states reports whether the Parse stated every type that these arguments need stated.
 func (p *Parse) states(oids []types.OID) bool {

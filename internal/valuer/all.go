@@ -1,23 +1,48 @@
 package valuer
 
 import (
+	"database/sql"
 	"database/sql/driver"
 	"fmt"
 	"slices"
+
+	"github.com/pqwire/pqwire/types"
 )
 
 // ResolveAll is Resolve for a statement's arguments. It never changes args, and
 // returns that very slice if there is no Valuer in it.
 func ResolveAll(args []any) ([]any, error) {
-	if !slices.ContainsFunc(args, func(arg any) bool { _, ok := arg.(driver.Valuer); return ok }) {
+	if !slices.ContainsFunc(args, needsResolving) {
 		return args, nil
 	}
 	resolved := make([]any, len(args))
 	for i, arg := range args {
 		var err error
-		if resolved[i], err = Resolve(arg); err != nil {
+		if resolved[i], err = resolveArgument(arg); err != nil {
 			return nil, fmt.Errorf("argument $%d: %w", i+1, err)
 		}
 	}
 	return resolved, nil
+}
+
+func needsResolving(arg any) bool {
+	switch arg.(type) {
+	case driver.Valuer, source, sql.NamedArg:
+		return true
+	}
+	return false
+}
+
+// resolveArgument is Resolve for a whole argument of a statement.
+func resolveArgument(arg any) (_ any, err error) {
+	switch v := arg.(type) {
+	case types.Encoder:
+		return arg, nil
+	case types.Typed:
+		v.Arg, err = resolveArgument(v.Arg)
+		return v, err
+	case source, sql.NamedArg:
+		return nil, fmt.Errorf("%T binds by name, and cannot stand beside or inside other arguments: name them all", arg)
+	}
+	return Resolve(arg)
 }
