@@ -181,6 +181,18 @@ func TestRecordsScanIntoStructs(t *testing.T) {
 		"element 2: field 1 (ID int8): the value is not a whole number")
 }
 
+func TestTimesInCompositesAreRightUnderEveryStyle(t *testing.T) {
+	t.Parallel()
+	c := connectNative(t, pgtest.DSN(t)+" timezone=Europe/Berlin")
+	want := audit{time.Date(2024, 2, 1, 3, 4, 5, 0, time.UTC), -26 * time.Hour}
+	for _, style := range [][2]string{{"ISO", "postgres"}, {"SQL, DMY", "sql_standard"}, {"German", "iso_8601"}, {"Postgres, MDY", "postgres_verbose"}} {
+		execNative(t, c, "SELECT set_config('DateStyle', $1, false), set_config('IntervalStyle', $2, false)", style[0], style[1])
+		var got audit
+		require.NoError(t, c.QueryRow(t.Context(), "SELECT row($1::timestamptz, $2::interval)", want.Created, want.Took).Scan(&got), style)
+		assert.Equal(t, want, audit{got.Created.UTC(), got.Took}, style)
+	}
+}
+
 func TestAStructThatDoesNotFitIsRefusedAndTheTransactionGoesOn(t *testing.T) {
 	t.Parallel()
 	_, c := quickSchema(t)

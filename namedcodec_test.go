@@ -1,6 +1,7 @@
 package pqwire_test
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -84,6 +85,16 @@ func TestANamedCodecFindsItsTypeWheneverThatIsMade(t *testing.T) {
 			requireLevels(t, c, "level")
 			execNative(t, c, "ROLLBACK; "+createLevel)
 		},
+		"under a domain, by another session": func(t *testing.T, c, other *conn.Conn) {
+			execNative(t, other, createLevel+"; CREATE DOMAIN alert AS level")
+			assert.Equal(t, level{"low"}, must(conn.One[level](c.Query(t.Context(), "SELECT $1::alert", level{"low"}))))
+		},
+		"anew by another session, for an argument": func(t *testing.T, c, other *conn.Conn) {
+			execNative(t, other, createLevel)
+			requireLevels(t, c, "level")
+			execNative(t, other, "DROP TYPE level; "+createLevel)
+			assert.Equal(t, "low", textOf(t, c, "SELECT $1::level::text", level{"low"}))
+		},
 		"in a schema that comes into the path": func(t *testing.T, c, other *conn.Conn) {
 			execNative(t, other, createLevel)
 			requireLevels(t, c, "level")
@@ -124,19 +135,35 @@ func TestANamedCodecServesEveryKindOfCall(t *testing.T) {
 			var b pipeline.Batch
 			b.Add("DELETE FROM t")
 			b.Add("INSERT INTO t VALUES ($1) RETURNING v", level{"high"})
-			return got, b.Query(t.Context(), c, func(i int, r *pipeline.Result) (err error) {
+			err := b.Query(t.Context(), c, func(i int, r *pipeline.Result) (err error) {
 				if i == 1 {
 					got, err = conn.One[level](r.Rows())
 				}
 				return err
 			})
+			return got, err
 		},
 		"pipeline": func(t *testing.T, c *conn.Conn) (level, error) {
 			p := must(pipeline.Start(t.Context(), c))
 			defer p.Close()
 			require.NoError(t, errors.Join(p.Query("UNLISTEN *"), p.Sync(), p.Flush(), p.Query("TABLE t"), p.Sync()))
-			require.True(t, p.Next() && p.Next() && p.Next())
+			for range 3 {
+				require.True(t, p.Next())
+			}
 			return conn.One[level](p.Result().Rows())
+		},
+		"stream": func(t *testing.T, c *conn.Conn) (got level, _ error) {
+			err := pipeline.Stream(t.Context(), c, func(_ context.Context, s *pipeline.Sender) error {
+				return errors.Join(s.Query("UNLISTEN *"), s.Sync(), s.Flush(), s.Query("TABLE t"), s.Sync())
+			}, func(r *pipeline.Receiver) (err error) {
+				for r.Next() && err == nil {
+					if r.Result().Columns() != nil {
+						got, err = conn.One[level](r.Result().Rows())
+					}
+				}
+				return err
+			})
+			return got, err
 		},
 		"COPY in": func(t *testing.T, c *conn.Conn) (level, error) {
 			w := must(pgcopy.NewWriter(t.Context(), c, pgcopy.Table{Name: "t"}))
@@ -148,7 +175,8 @@ func TestANamedCodecServesEveryKindOfCall(t *testing.T) {
 			r := must(pgcopy.NewReader(t.Context(), c, "TABLE t"))
 			defer r.Close()
 			require.True(t, r.Next())
-			return got, r.Scan(&got)
+			err := r.Scan(&got)
+			return got, err
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

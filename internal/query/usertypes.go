@@ -16,6 +16,8 @@ import (
 // The server is asked two things about a type that is not built in: its shape, when a
 // struct is to be written as it, and its OID, when a codec is registered by its name.
 
+const codeQueryCanceled = "57014"
+
 // LearnShapes asks afresh what it takes to write structs as oid.
 func (q *Queue) LearnShapes(oid types.OID) error {
 	for {
@@ -158,6 +160,9 @@ func (c *Conn) askNames(x *session.Exchange, uses []types.OID) error {
 	})
 	if err != nil && !c.Refused(x, err) {
 		return err
+	}
+	if e := session.ServerError(err); e != nil && e.Code == codeQueryCanceled {
+		return nil // a statement_timeout says nothing of the next try
 	}
 	question.Close(c.state.Moment(c.cache.Group()), err != nil, uses)
 	return nil

@@ -99,8 +99,8 @@ func (l *Learnt) LearnShape(oid OID, columns []Field, now Moment) {
 }
 
 // MissingShape returns a type to ask about before a struct is written as oid: that one or
-// one inside it. It returns 0 if there is none. Only a composite can be altered, and with
-// fresh it must have been described in this very sync group.
+// one inside it. It returns 0 if there is none. Only a composite can be altered, and only a
+// refusal can pass. With fresh, those must date from this very sync group.
 func (l *Learnt) MissingShape(oid OID, now Moment, fresh bool) OID {
 	return l.missingShape(oid, now, fresh, 0)
 }
@@ -115,7 +115,7 @@ func (l *Learnt) missingShape(oid OID, now Moment, fresh bool, depth int) OID {
 		return oid
 	case shape.Kind == Array:
 		return l.missingShape(shape.Elem, now, fresh, depth+1)
-	case shape.Kind == Composite && (shape.at.Definitions != now.Definitions || fresh && shape.at.Group != now.Group):
+	case shape.Kind != Scalar && (shape.at.Definitions != now.Definitions || fresh && shape.at.Group != now.Group):
 		return oid
 	}
 	for _, field := range shape.Fields {
