@@ -267,6 +267,17 @@ func TestFieldsAreWrittenForTheTypesThatTheyHaveNow(t *testing.T) {
 	})
 }
 
+func TestStructsBindByNameAndToAChosenType(t *testing.T) {
+	t.Parallel()
+	dsn, other := quickSchema(t)
+	execNative(t, other, "CREATE TYPE address AS (street text, zip int4)")
+	c, oid := connectNative(t, dsn), must(conn.One[types.OID](other.Query(t.Context(), "SELECT 'address'::regtype::oid")))
+	assert.Equal(t, "a", textOf(t, c, "SELECT (@home::address).street", conn.Fields(struct{ Home address }{address{Street: "a"}})))
+	assert.Equal(t, "(a,)", textOf(t, c, "SELECT $1", types.Typed{OID: oid, Arg: address{Street: "a"}}))
+	execNative(t, other, "ALTER TYPE address DROP ATTRIBUTE zip")
+	assert.Equal(t, "(b)", textOf(t, c, "SELECT $1", types.Typed{OID: oid, Arg: struct{ Street string }{"b"}}))
+}
+
 func TestARepeatedWriteOfStructsTakesOneRoundTrip(t *testing.T) {
 	t.Parallel()
 	dsn, other := quickSchema(t)

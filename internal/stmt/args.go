@@ -123,7 +123,7 @@ func (c *Cache) encodeArgument(st *Statement, args []any, i int, settings *types
 			err = nil
 		} else if err = a.addEncoded(settings, base, arg, len(args)); err != nil && !known.fresh {
 			return Need{Description: true}, nil // the remembered type may be to blame
-		} else if doubted := c.doubtedShape(st, base, arg); doubted != 0 {
+		} else if doubted := c.doubtedShape(st, base, arg, err); doubted != 0 {
 			return Need{Shape: doubted}, nil
 		}
 		// Raw bytes read the same as bytea and as text, so they are left for the server

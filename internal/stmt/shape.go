@@ -14,11 +14,11 @@ func (c *Cache) missingShape(st *Statement, base types.OID, arg any) types.OID {
 	return learnt.MissingShape(base, c.state.Moment(c.group), st.lookedUpIn == c.group)
 }
 
-// doubtedShape is for an argument that has just been encoded. If the statement writes, and
-// a field's text would mean something else to another type, it returns a composite that
-// was only remembered. Otherwise it returns 0.
-func (c *Cache) doubtedShape(st *Statement, base types.OID, arg any) types.OID {
-	if learnt := c.state.Types(); st.Info.Writes && learnt.NeedsShape(base, arg) && learnt.Relied() {
+// doubtedShape is for an argument that has just been encoded, or has failed to be. It
+// returns a composite that was only remembered, if that may be to blame, or if the statement
+// writes and a field's text would mean something else to another type. Otherwise it returns 0.
+func (c *Cache) doubtedShape(st *Statement, base types.OID, arg any, failure error) types.OID {
+	if learnt := c.state.Types(); learnt.NeedsShape(base, arg) && (failure != nil || st.Info.Writes && learnt.Relied()) {
 		return learnt.MissingShape(base, c.state.Moment(c.group), true)
 	}
 	return 0
@@ -27,8 +27,9 @@ func (c *Cache) doubtedShape(st *Statement, base types.OID, arg any) types.OID {
 // narrows is the function of that name, but for a struct that is written as a composite.
 // The server reads its text by the types that the fields have by then.
 func (c *Cache) narrows(base types.OID, arg any) bool {
+	_, encodesItself := arg.(types.Encoder)
 	learnt := c.state.Types()
-	return narrows(base, arg) && (!learnt.NeedsShape(base, arg) || !learnt.IsComposite(base))
+	return narrows(base, arg) && (encodesItself || !learnt.NeedsShape(base, arg) || !learnt.IsComposite(base))
 }
 
 // Group numbers the caller's open sync group.
