@@ -54,11 +54,22 @@ linters:
             - github.com/pqwire/pqwire/internal/sqltext$
             - github.com/pqwire/pqwire/types$
             - github.com/pqwire/pqwire/protocol$
+        result:
+          files: ['**/internal/result/*.go', '!$test']
+          list-mode: lax
+          deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
+          allow:
+            - github.com/pqwire/pqwire/internal/session$
+            - github.com/pqwire/pqwire/internal/stmt$
+            - github.com/pqwire/pqwire/types$
+            - github.com/pqwire/pqwire/protocol$
+            - github.com/pqwire/pqwire/tracing$
         query:
           files: ['**/internal/query/*.go', '!$test']
           list-mode: lax
           deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
           allow:
+            - github.com/pqwire/pqwire/internal/result$
             - github.com/pqwire/pqwire/internal/session$
             - github.com/pqwire/pqwire/internal/stmt$
             - github.com/pqwire/pqwire/internal/state$
@@ -73,6 +84,7 @@ linters:
           deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
           allow:
             - github.com/pqwire/pqwire/internal/query$
+            - github.com/pqwire/pqwire/internal/result$
             - github.com/pqwire/pqwire/internal/session$
             - github.com/pqwire/pqwire/internal/state$
             - github.com/pqwire/pqwire/internal/sqltext$

@@ -13,6 +13,7 @@ import (
 	"github.com/pqwire/pqwire/internal/connect/redact"
 	"github.com/pqwire/pqwire/internal/connect/transport"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/protocol"
@@ -44,7 +45,7 @@ func ConnectConfig(ctx context.Context, config *Config) (*Conn, error) {
 	first, redact := d.config.Hosts[0], d.config.redact
 	op := tracing.Operation{Kind: tracing.Connect, Port: first.Port}
 	op.Host, op.User, op.Database = redact(cmp.Or(first.Name, first.entry().Addr)), redact(d.config.User), redact(d.config.Database)
-	span := query.StartSpan(ctx, config.Tracer, op)
+	span := result.StartSpan(ctx, config.Tracer, op)
 	c, err := d.connect(ctx)
 	return c, span.End("", err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -66,7 +67,7 @@ func (s *Stmt) Query(ctx context.Context, args ...any) (*Rows, error) {
 
 // QueryRow is [Conn.QueryRow] for the statement.
 func (s *Stmt) QueryRow(ctx context.Context, args ...any) *Row {
-	var row query.Row
+	var row result.Row
 	s.inner().Conn().QueryRow(ctx, &row, query.Request{Prepared: s.inner()}, args)
 	return (*Row)(&row)
 }

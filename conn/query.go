@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 )
 
 // A CommandTag is the server's summary of a statement, such as "INSERT 0 2".
@@ -11,7 +12,7 @@ type CommandTag string
 
 // RowsAffected is the number of rows that the statement changed or returned, or
 // 0 for a command that has no count.
-func (t CommandTag) RowsAffected() int64 { return query.CommandTag(t).RowsAffected() }
+func (t CommandTag) RowsAffected() int64 { return result.CommandTag(t).RowsAffected() }
 
 // String returns the tag as the server sent it.
 func (t CommandTag) String() string { return string(t) }
@@ -59,5 +60,5 @@ func (c *Conn) query(ctx context.Context, req query.Request, args []any) (*Rows,
 
 //go:noinline
 func (c *Conn) queryRow(ctx context.Context, row *Row, sql string, args []any) {
-	c.inner().QueryRow(ctx, (*query.Row)(row), query.Request{SQL: sql}, args)
+	c.inner().QueryRow(ctx, (*result.Row)(row), query.Request{SQL: sql}, args)
 }

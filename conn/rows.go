@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/protocol"
 )
 
@@ -16,15 +16,15 @@ type Column = protocol.Column
 //
 // Other statements may run on the connection while Rows is open. The unread rest
 // is then set aside, in memory and beyond spool_memory in a temporary file.
-type Rows query.Rows
+type Rows result.Rows
 
 var errNilRows = errors.New("the Rows are nil: look at the error that came with them")
 
-func (r *Rows) inner() *query.Rows {
+func (r *Rows) inner() *result.Rows {
 	if r == nil { // a fake Querier may well return that beside its error
-		return query.FailedRows(errNilRows)
+		return result.FailedRows(errNilRows)
 	}
-	return (*query.Rows)(r)
+	return (*result.Rows)(r)
 }
 
 // Next moves to the next row. It returns false at the end of the result set or
@@ -57,8 +57,8 @@ func (r *Rows) Err() error { return r.inner().Err() }
 func (r *Rows) Close() error { return r.inner().Close() }
 
 // A Row is the result of QueryRow. It does not hold on to the connection.
-type Row query.Row
+type Row result.Row
 
 // Scan is like [Rows.Scan] and can be called once. It returns the statement's
 // error, or [ErrNoRows] if there was no row.
-func (r *Row) Scan(dest ...any) error { return (*query.Row)(r).Scan(dest) }
+func (r *Row) Scan(dest ...any) error { return (*result.Row)(r).Scan(dest) }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 )
 
@@ -117,5 +118,5 @@ func (tx *Tx) QueryRow(ctx context.Context, sql string, args ...any) *Row {
 
 //go:noinline
 func (tx *Tx) queryRow(ctx context.Context, row *Row, sql string, args []any) {
-	tx.inner().Conn().QueryRow(ctx, (*query.Row)(row), query.Request{SQL: sql, Tx: tx.inner()}, args)
+	tx.inner().Conn().QueryRow(ctx, (*result.Row)(row), query.Request{SQL: sql, Tx: tx.inner()}, args)
 }

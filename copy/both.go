@@ -9,6 +9,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -22,7 +23,7 @@ type Stream struct {
 	c       *conn.Conn
 	x       *session.Exchange
 	command string
-	span    query.Span
+	span    result.Span
 
 	sendMu     sync.Mutex
 	sendClosed bool // guarded by sendMu

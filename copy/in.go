@@ -8,7 +8,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/copyin"
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
@@ -145,5 +145,5 @@ func receiveCount(x *session.Exchange) (int64, error) {
 	if typ != protocol.TypeCommandComplete {
 		return 0, x.Malformed(fmt.Errorf("message %q came in place of the COPY's count", typ))
 	}
-	return query.TagOf(body).RowsAffected(), nil
+	return result.TagOf(body).RowsAffected(), nil
 }

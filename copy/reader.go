@@ -9,6 +9,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/literal"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/stmt"
@@ -20,7 +21,7 @@ import (
 // binary if every column's type has a binary codec, and text otherwise; the
 // values are the same. As with [conn.Rows], other statements may run while it
 // is open.
-type Reader struct{ rows query.Rows }
+type Reader struct{ rows result.Rows }
 
 // NewReader runs query, which takes no arguments. ctx governs the Reader until
 // it is closed.
@@ -46,44 +47,44 @@ func (r *Reader) open(ctx context.Context, c *conn.Conn, sql string) error {
 	if err != nil {
 		return span.End("", err)
 	}
-	var result query.Result
-	columns, split, err := startRows(inner, x, st, &result)
+	var res result.Result
+	columns, split, err := startRows(inner, x, st, &res)
 	if err != nil {
 		return span.End("", end(c, x, sql, err))
 	}
-	return r.rows.OpenCopy(&result, span, columns, split.row)
+	return r.rows.OpenCopy(&res, span, columns, split.row)
 }
 
 // startRows starts the COPY of a query, in binary if its columns allow that.
-func startRows(c *query.Conn, x *session.Exchange, st *stmt.Statement, result *query.Result) ([]protocol.Column, *splitter, error) {
+func startRows(c *query.Conn, x *session.Exchange, st *stmt.Statement, res *result.Result) ([]protocol.Column, *splitter, error) {
 	q := c.Queue(x)
-	if err := q.DescribeNow(query.KindDescribe, st, result); err != nil {
+	if err := q.DescribeNow(result.KindDescribe, st, res); err != nil {
 		return nil, nil, err
 	}
-	if err := c.RefreshNamedTypes(x, result.Columns); err != nil {
+	if err := c.RefreshNamedTypes(x, res.Columns); err != nil {
 		return nil, nil, session.NotRun(err)
 	}
 	settings, statement := c.State().Settings(), Statement{Query: st.SQL}
-	split := &splitter{binary: !slices.ContainsFunc(result.Columns, func(c protocol.Column) bool { return !settings.HasBinary(c.TypeOID) })}
+	split := &splitter{binary: !slices.ContainsFunc(res.Columns, func(c protocol.Column) bool { return !settings.HasBinary(c.TypeOID) })}
 	split.charset = literal.CharsetOf(c.Session().Parameter("client_encoding"))
 	if split.binary {
 		statement.Format = Binary
 	}
 	// Another session may have altered a table meanwhile. So the query is described
 	// again in the COPY's own sync group, where locks keep the answer true.
-	if err := cmp.Or(q.Describe(query.KindDescribe, st), q.Run(c.Statements().New(statement.ToStdout()), nil)); err != nil {
+	if err := cmp.Or(q.Describe(result.KindDescribe, st), q.Run(c.Statements().New(statement.ToStdout()), nil)); err != nil {
 		return nil, nil, session.NotRun(err)
 	}
-	if err := q.RoundTrip(result); err != nil || result.Err != nil {
-		return nil, nil, cmp.Or(err, result.Err)
+	if err := q.RoundTrip(res); err != nil || res.Err != nil {
+		return nil, nil, cmp.Or(err, res.Err)
 	}
-	columns := slices.Clone(result.Columns)
+	columns := slices.Clone(res.Columns)
 	for i := 0; i < len(columns) && split.binary; i++ {
 		columns[i].Format = types.Binary
 	}
-	q.Finish(result)
-	q.Next(result)
-	return columns, split, out.check(result)
+	q.Finish(res)
+	q.Next(res)
+	return columns, split, out.check(res)
 }
 
 // Columns describes the rows.

@@ -9,6 +9,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/copyin"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/stmt"
@@ -20,9 +21,9 @@ import (
 type direction struct{ started error }
 
 var (
-	in   = direction{query.ErrCopyIn}
-	out  = direction{query.ErrCopyOut}
-	both = direction{query.ErrCopyBoth}
+	in   = direction{result.ErrCopyIn}
+	out  = direction{result.ErrCopyOut}
+	both = direction{result.ErrCopyBoth}
 )
 
 // admit refuses a statement of the wrong kind, which would otherwise run.
@@ -33,9 +34,9 @@ func (d direction) admit(info *sqltext.Info) error {
 	case d == in && info.CopyIn, d == out && info.CopyOut, d == both && info.Kind == sqltext.Foreign:
 		return nil
 	case info.CopyIn:
-		return query.ErrCopyIn
+		return result.ErrCopyIn
 	case info.CopyOut:
-		return query.ErrCopyOut
+		return result.ErrCopyOut
 	case d == in:
 		return errors.New("pgcopy.From needs a COPY ... FROM STDIN: run other statements with Exec")
 	case d == out:
@@ -45,7 +46,7 @@ func (d direction) admit(info *sqltext.Info) error {
 	}
 }
 
-func trace(ctx context.Context, c *conn.Conn, sql string) query.Span {
+func trace(ctx context.Context, c *conn.Conn, sql string) result.Span {
 	return (*query.Conn)(c).Trace(ctx, tracing.Copy, sql, nil)
 }
 
@@ -73,7 +74,7 @@ func borrow(ctx context.Context, c *conn.Conn, sql string, d direction) (*sessio
 // start sends st as a simple query and waits for its COPY to start. After an error
 // the exchange is closed.
 func start(c *conn.Conn, x *session.Exchange, st *stmt.Statement, d direction) error {
-	var r query.Result
+	var r result.Result
 	err := (*query.Conn)(c).StartSimple(x, &r, st)
 	if err == nil {
 		err = d.check(&r)
@@ -85,7 +86,7 @@ func start(c *conn.Conn, x *session.Exchange, st *stmt.Statement, d direction) e
 }
 
 // check returns nil if r has started a COPY in this direction.
-func (d direction) check(r *query.Result) error {
+func (d direction) check(r *result.Result) error {
 	switch (direction{r.Err}) {
 	case d:
 		return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/fncall"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/types"
@@ -138,7 +139,7 @@ func lookUp(c *query.Conn, x *session.Exchange, f Func) (*definition, error) {
 	question := query.AppendCatalogQuery(x, fmt.Sprintf(lookUpSQL, signature, f.oid), c.Status() != session.StatusIdle)
 	err := x.FlushInternal()
 	if err == nil {
-		err = question.Receive(c, x, func(row *query.Record) error {
+		err = question.Receive(c, x, func(row *result.Record) error {
 			d.described = true
 			return row.Scan([]any{&d.OID, &schema, &name, &plain, &variadic, &d.ArgTypes, &d.result})
 		})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/tracing"
 	"github.com/pqwire/pqwire/types"
@@ -49,7 +50,7 @@ func CreateMany(ctx context.Context, c *conn.Conn, n int) ([]types.OID, error) {
 	if n == 0 {
 		return nil, nil
 	}
-	var row query.Row
+	var row result.Row
 	var oids []types.OID
 	(*query.Conn)(c).QueryRow(ctx, &row, query.Request{SQL: createManySQL, Internal: true}, []any{n})
 	if err := row.Scan([]any{&oids}); err != nil {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/tracing"
 )
@@ -25,8 +25,8 @@ const pollDelay = 10 * time.Millisecond
 // so that it cannot cancel anything between calls.
 type exchangeState struct {
 	x           *session.Exchange
-	unwatch     func()     // set while the context is watched
-	span        query.Span // traces the current call, if that waits for the server
+	unwatch     func()      // set while the context is watched
+	span        result.Span // traces the current call, if that waits for the server
 	spanStarted bool
 	pollTimer   *time.Timer // runs pollReplies
 	failure     error       // why the last exchange ended badly

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -117,7 +118,7 @@ func internalSQL(sql string) query.Request { return query.Request{SQL: sql, Inte
 // stops early if that returns false.
 func eachRow(ctx context.Context, c *conn.Conn, sql string, args, dest []any, onRow func() bool) error {
 	rows := new(conn.Rows)
-	if err := (*query.Conn)(c).Query(ctx, (*query.Rows)(rows), internalSQL(sql), args); err != nil {
+	if err := (*query.Conn)(c).Query(ctx, (*result.Rows)(rows), internalSQL(sql), args); err != nil {
 		return err
 	}
 	defer rows.Close()
@@ -134,7 +135,7 @@ func eachRow(ctx context.Context, c *conn.Conn, sql string, args, dest []any, on
 
 // scanRow runs a statement that returns one row.
 func scanRow(ctx context.Context, c *conn.Conn, sql string, dest ...any) error {
-	var row query.Row
+	var row result.Row
 	(*query.Conn)(c).QueryRow(ctx, &row, internalSQL(sql), nil)
 	return row.Scan(dest)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/stmt"
@@ -98,11 +99,11 @@ func (b *batchRun) send(x *session.Exchange, items []item) (err error) {
 		}
 	}
 	for i := 0; i < len(b.steps) && b.err == nil; i++ {
-		b.addHeld(query.KindQuery, func() error { return b.queue.Run(b.steps[i].statement, b.steps[i].args) })
+		b.addHeld(result.KindQuery, func() error { return b.queue.Run(b.steps[i].statement, b.steps[i].args) })
 	}
 	if b.queue.Sync(); b.tx != nil {
 		// It has a group of its own, and rolls back if the batch has failed.
-		b.addHeld(query.KindQuery, func() error { return b.queue.Run(b.c.Statements().Get("COMMIT"), nil) })
+		b.addHeld(result.KindQuery, func() error { return b.queue.Run(b.c.Statements().Get("COMMIT"), nil) })
 		b.queue.Sync()
 	}
 	_ = b.flush() // if it fails, the results say so

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 )
 
@@ -32,7 +33,7 @@ type pipe struct {
 
 	// These belong to the receiver.
 	result Result
-	buffer *query.ResultBuffer
+	buffer *result.Buffer
 	// wantRows, if not nil, says whether rows are worth setting aside, and
 	// onSetAside is told how each result that was set aside ended.
 	wantRows   func() bool
@@ -40,13 +41,13 @@ type pipe struct {
 
 	yield func() error // makeWay, bound once
 
-	span     query.Span
+	span     result.Span
 	closed   bool
 	closeErr error
 }
 
 func newPipe(ctx context.Context, c *query.Conn) *pipe {
-	p := &pipe{c: c, ctx: ctx, buffer: c.NewResultBuffer(lostResults)}
+	p := &pipe{c: c, ctx: ctx, buffer: result.NewBuffer(c, lostResults)}
 	p.result.p = p
 	return p
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/tracing"
 )
@@ -12,7 +13,7 @@ import (
 var (
 	// ErrAborted is the result of a request that the server skipped, because an
 	// earlier one of its sync group had failed.
-	ErrAborted = query.ErrAborted
+	ErrAborted = result.ErrAborted
 
 	// ErrAbandoned means that the pipeline was closed while a sync group had no
 	// Sync. The group was rolled back, and a transaction around it has failed.

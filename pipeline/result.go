@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -59,11 +59,11 @@ type Kind int
 
 // The kinds are named after the methods of [Sender].
 const (
-	KindQuery     Kind = Kind(query.KindQuery) // also QueryPrepared
-	KindPrepare   Kind = Kind(query.KindPrepare)
-	KindDescribe  Kind = Kind(query.KindDescribe)
-	KindCloseStmt Kind = Kind(query.KindCloseStmt)
-	KindSync      Kind = Kind(query.KindSync)
+	KindQuery     Kind = Kind(result.KindQuery) // also QueryPrepared
+	KindPrepare   Kind = Kind(result.KindPrepare)
+	KindDescribe  Kind = Kind(result.KindDescribe)
+	KindCloseStmt Kind = Kind(result.KindCloseStmt)
+	KindSync      Kind = Kind(result.KindSync)
 )
 
 // String returns the name of the method.
@@ -78,9 +78,9 @@ func (k Kind) String() string {
 // A Result is the answer to one request. Its rows are streamed.
 type Result struct {
 	p        *pipe
-	cursor   query.Cursor
-	rows     *query.Rows // what Rows has returned for this result
-	groupErr error       // the first error of the sync group so far
+	cursor   result.Cursor
+	rows     *result.Rows // what Rows has returned for this result
+	groupErr error        // the first error of the sync group so far
 }
 
 func (r *Result) start() bool {
@@ -98,7 +98,7 @@ func (r *Result) end() {
 			p.duplex.answered(p.queue.Answered())
 		}
 	}
-	if r.groupErr = cmp.Or(r.groupErr, res.Err); res.Kind == query.KindSync {
+	if r.groupErr = cmp.Or(r.groupErr, res.Err); res.Kind == result.KindSync {
 		res.Err, r.groupErr = r.groupErr, nil
 	}
 }
@@ -147,24 +147,24 @@ func (r *Result) Columns() []conn.Column { return slices.Clone(r.cursor.Result.C
 func (r *Result) Rows() (*conn.Rows, error) {
 	res := &r.cursor.Result
 	if res.Err != nil {
-		return (*conn.Rows)(query.FailedRows(res.Err)), res.Err
+		return (*conn.Rows)(result.FailedRows(res.Err)), res.Err
 	}
 	if r.rows == nil {
-		r.rows = query.RowsFrom(rowSource{r}, res.Columns)
+		r.rows = result.RowsFrom(rowSource{r}, res.Columns)
 	}
 	return (*conn.Rows)(r.rows), nil
 }
 
 var errMovedOn = errors.New("the rows were not read to their end before the next result: read or close them first")
 
-// rowSource is a Result as a query.Source.
+// rowSource is a Result as a result.Source.
 type rowSource struct{ *Result }
 
-func (s rowSource) Cursor() *query.Cursor { return &s.cursor }
+func (s rowSource) Cursor() *result.Cursor { return &s.cursor }
 
-func (s rowSource) Finish() (query.CommandTag, error) {
+func (s rowSource) Finish() (result.CommandTag, error) {
 	tag, err := s.Result.Finish()
-	return query.CommandTag(tag), err
+	return result.CommandTag(tag), err
 }
 
 // Params are the parameter types of a statement that was prepared or described.

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/internal/valuer"
 )
@@ -44,7 +45,7 @@ func (s *Sender) Prepare(sql string) (*Stmt, error) {
 	p := s.pipe
 	numbered := valuer.Prepared(sql, p.c.State().BackslashEscapes())
 	prepared := &Stmt{pipe: p, text: sql, statement: p.c.Statements().NewExplicit(numbered)}
-	if err := p.add(query.KindPrepare, func() error { return p.queue.Describe(query.KindPrepare, prepared.statement) }); err != nil {
+	if err := p.add(result.KindPrepare, func() error { return p.queue.Describe(result.KindPrepare, prepared.statement) }); err != nil {
 		return nil, err
 	}
 	if p.prepared == nil {
@@ -74,7 +75,7 @@ func (s *Sender) QueryPrepared(stmt *Stmt, args ...any) error {
 // CloseStmt queues the dropping of a prepared statement.
 func (s *Sender) CloseStmt(stmt *Stmt) error {
 	p := s.pipe
-	return p.add(query.KindCloseStmt, func() error {
+	return p.add(result.KindCloseStmt, func() error {
 		if err := p.check(stmt); err != nil {
 			return err
 		}
@@ -87,7 +88,7 @@ func (s *Sender) CloseStmt(stmt *Stmt) error {
 // Describe queues a question about sql, without running it.
 func (s *Sender) Describe(sql string) error {
 	p := s.pipe
-	return p.add(query.KindDescribe, func() error { return p.queue.Describe(query.KindDescribe, p.c.Statements().New(sql)) })
+	return p.add(result.KindDescribe, func() error { return p.queue.Describe(result.KindDescribe, p.c.Statements().New(sql)) })
 }
 
 // Sync ends a sync group and sends it. Outside a transaction block the server
@@ -136,7 +137,7 @@ func (p *pipe) enter() error {
 }
 
 // add is addHeld for a call of the Sender's.
-func (p *pipe) add(kind query.Kind, appendRequest func() error) error {
+func (p *pipe) add(kind result.Kind, appendRequest func() error) error {
 	if err := p.enter(); err != nil {
 		return err
 	}
@@ -147,7 +148,7 @@ func (p *pipe) add(kind query.Kind, appendRequest func() error) error {
 
 // addHeld appends one request, and writes if enough has gathered. If appendRequest
 // fails or panics, the group fails as it would for an error of the server's.
-func (p *pipe) addHeld(kind query.Kind, appendRequest func() error) {
+func (p *pipe) addHeld(kind result.Kind, appendRequest func() error) {
 	if p.queue.Skipped(kind) {
 		p.flushIfFull()
 		return
@@ -171,7 +172,7 @@ func (p *pipe) addHeld(kind query.Kind, appendRequest func() error) {
 func (p *pipe) addRun(sql string, args []any, find func(sql string) (*statement, error)) (err error) {
 	refusal := query.ErrPanicked
 	defer func() {
-		err = p.add(query.KindQuery, func() error {
+		err = p.add(result.KindQuery, func() error {
 			if refusal != nil {
 				return refusal
 			}

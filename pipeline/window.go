@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -96,7 +96,7 @@ func (p *pipe) setAsideArrived(wanted func() bool) {
 
 // setAsideOne moves the oldest unanswered request's result to the buffer.
 func (p *pipe) setAsideOne() {
-	var r query.Result
+	var r result.Result
 	if current := &p.result.cursor.Result; current.Live() {
 		r = p.buffer.Divert(current)
 	} else {

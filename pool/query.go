@@ -5,6 +5,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 )
 
 var _ conn.Querier = (*Pool)(nil)
@@ -39,7 +40,7 @@ func (p *Pool) Query(ctx context.Context, sql string, args ...any) (rows *conn.R
 		return err
 	})
 	if err == nil {
-		(*query.Rows)(rows).OnClose(pc.release)
+		(*result.Rows)(rows).OnClose(pc.release)
 	}
 	return rows, err
 }
@@ -53,7 +54,7 @@ func (p *Pool) QueryRow(ctx context.Context, sql string, args ...any) *conn.Row 
 }
 
 func (p *Pool) queryRow(ctx context.Context, into *conn.Row, sql string, args []any) {
-	row := (*query.Row)(into)
+	row := (*result.Row)(into)
 	var shared answer
 	pc, args, answered := p.route(ctx, sql, args, wantRow, &shared)
 	if answered {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/valuer"
@@ -48,7 +48,7 @@ type call struct {
 	sql  string
 	args []any
 	want want
-	span query.Span
+	span result.Span
 
 	// alone means that nothing of the statement ran, and that it needs a connection
 	// to itself. Otherwise its result is in answer.
@@ -69,9 +69,9 @@ func mayShare(info *sqltext.Info) bool {
 
 // An answer is the result of a shared statement.
 type answer struct {
-	tag  query.CommandTag
-	row  query.Row
-	rows *query.Rows
+	tag  result.CommandTag
+	row  result.Row
+	rows *result.Rows
 	err  error
 }
 

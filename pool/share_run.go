@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/tracing"
@@ -85,14 +86,14 @@ func appendCall(c *query.Conn, sent *query.Queue, call *call) (appended bool) {
 // receiveCall reads one call's results. It returns an error only if the connection
 // is lost, and then no later call can be answered.
 func receiveCall(c *query.Conn, x *session.Exchange, sent *query.Queue, call *call) (lost error) {
-	var r, sync query.Result
+	var r, sync result.Result
 	sent.Next(&r)
 	hasRows := r.Peek()
 	switch call.want {
 	case wantRow:
 		call.row.Hold(&r)
 	case wantRows:
-		call.rows = query.SetAside(call.ctx, &r)
+		call.rows = result.SetAside(call.ctx, &r)
 	}
 	sent.Finish(&r)
 	sent.Next(&sync)

@@ -5,7 +5,7 @@ import (
 	"reflect"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/usertype"
 	"github.com/pqwire/pqwire/internal/valuer"
 	"github.com/pqwire/pqwire/types"
@@ -18,9 +18,9 @@ func Rows(columns []string, rows ...[]any) *conn.Rows { return FailingRows(nil, 
 func FailingRows(err error, columns []string, rows ...[]any) *conn.Rows {
 	table := newTable(columns, rows, err)
 	if len(table.Rows) == 0 && table.Err != nil {
-		return (*conn.Rows)(query.FailedRows(table.Err))
+		return (*conn.Rows)(result.FailedRows(table.Err))
 	}
-	return (*conn.Rows)(query.RowsFrom(table, table.Columns))
+	return (*conn.Rows)(result.RowsFrom(table, table.Columns))
 }
 
 // Row returns a result for QueryRow.
@@ -35,18 +35,18 @@ func Row(values ...any) *conn.Row {
 // FailingRow returns a result for QueryRow whose Scan returns err, or [conn.ErrNoRows] if that is nil.
 func FailingRow(err error) *conn.Row { return (*conn.Row)(newTable(nil, nil, err).Row()) }
 
-func newTable(names []string, rows [][]any, outcome error) *query.Table {
-	t := &query.Table{Settings: types.NewSettings(nil).With("IntervalStyle", "postgres"), Err: outcome}
+func newTable(names []string, rows [][]any, outcome error) *result.Table {
+	t := &result.Table{Settings: types.NewSettings(nil).With("IntervalStyle", "postgres"), Err: outcome}
 	for i, row := range rows {
 		if len(row) != len(names) {
-			return &query.Table{Err: fmt.Errorf("conntest: row %d has %d values, but there are %d columns", i+1, len(row), len(names))}
+			return &result.Table{Err: fmt.Errorf("conntest: row %d has %d values, but there are %d columns", i+1, len(row), len(names))}
 		}
 		t.Rows = append(t.Rows, make([][]byte, len(row)))
 	}
 	for i, name := range names {
 		column := conn.Column{Name: name, TypeOID: types.TextOID, TypeSize: -1, TypeModifier: -1}
 		if err := fillColumn(t, &column, i, rows); err != nil {
-			return &query.Table{Err: fmt.Errorf("conntest: column %d (%q): %w", i+1, name, err)}
+			return &result.Table{Err: fmt.Errorf("conntest: column %d (%q): %w", i+1, name, err)}
 		}
 		t.Columns = append(t.Columns, column)
 	}
@@ -54,7 +54,7 @@ func newTable(names []string, rows [][]any, outcome error) *query.Table {
 }
 
 // fillColumn gives column i its type, and encodes its values.
-func fillColumn(t *query.Table, column *conn.Column, i int, rows [][]any) error {
+func fillColumn(t *result.Table, column *conn.Column, i int, rows [][]any) error {
 	var first any // that is not NULL
 	for n, row := range rows {
 		value, err := valuer.Resolve(row[i])

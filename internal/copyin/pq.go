@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
@@ -44,7 +45,7 @@ func (w *Writer) askNotNull() error {
 	if err := w.x.FlushInternal(); err != nil {
 		return err
 	}
-	err := question.Receive(w.c, w.x, func(row *query.Record) error {
+	err := question.Receive(w.c, w.x, func(row *result.Record) error {
 		w.notNull = append(w.notNull, string(slices.Concat(row.Values...)))
 		return nil
 	})

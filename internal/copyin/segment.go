@@ -3,7 +3,7 @@ package copyin
 import (
 	"cmp"
 
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -171,7 +171,7 @@ func (w *Writer) note(typ byte, body []byte, err error) error {
 	case protocol.TypeRowDescription:
 		return w.checkColumns(body)
 	case protocol.TypeCommandComplete:
-		w.stored += query.TagOf(body).RowsAffected()
+		w.stored += result.TagOf(body).RowsAffected()
 	}
 	return err
 }

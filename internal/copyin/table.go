@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
@@ -66,7 +67,7 @@ func (w *Writer) describe(begin bool) error {
 		return err
 	}
 	w.binary = w.statement.Plain
-	err = question.Receive(c, x, func(row *query.Record) error {
+	err = question.Receive(c, x, func(row *result.Record) error {
 		if name := slices.Concat(row.Values...); name == nil {
 			w.binary = false
 		} else if w.statement.Columns == "" {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/state"
@@ -46,7 +47,7 @@ type Writer struct {
 	// the exchange is suspended: a Valuer may block, or use the connection.
 	encoder
 	row         []byte
-	span        query.Span
+	span        result.Span
 	x           *session.Exchange
 	scope       *state.Scope // of the latest segment
 	undescribed bool         // the columns are only remembered; see small.go
@@ -83,11 +84,11 @@ func start(w *Writer) (*Writer, error) {
 }
 
 // Tag is the command tag of a COPY, or empty if it failed.
-func Tag(rows int64, err error) query.CommandTag {
+func Tag(rows int64, err error) result.CommandTag {
 	if err != nil {
 		return ""
 	}
-	return query.CommandTag("COPY " + strconv.FormatInt(rows, 10))
+	return result.CommandTag("COPY " + strconv.FormatInt(rows, 10))
 }
 
 func (w *Writer) layoutError() error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/protocol"
@@ -104,7 +105,7 @@ func (q *Queue) skipReplies(count int) error {
 		switch {
 		case err != nil:
 			return err
-		case typ == protocol.TypeDataRow, copyError(typ) != nil:
+		case typ == protocol.TypeDataRow, result.CopyError(typ) != nil:
 			return q.x.Malformed(fmt.Errorf("message %q came in the reply to a transaction command", typ))
 		case typ != protocol.TypeCloseComplete:
 			count--

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
@@ -13,7 +14,7 @@ import (
 
 // internalQuery runs sql in a round trip of its own, and passes each row to onRow,
 // which may be nil. Repeating it must do no harm. Nothing may be in flight or appended.
-func (c *Conn) internalQuery(x *session.Exchange, sql string, onRow func(*Record) error) error {
+func (c *Conn) internalQuery(x *session.Exchange, sql string, onRow func(*result.Record) error) error {
 	x.Append(&protocol.Query{SQL: sql})
 	if err := x.FlushInternal(); err != nil {
 		return err
@@ -22,15 +23,16 @@ func (c *Conn) internalQuery(x *session.Exchange, sql string, onRow func(*Record
 }
 
 // ReceiveInternal reads the whole reply to a simple query of the driver's own.
-func (c *Conn) ReceiveInternal(x *session.Exchange, sql string, onRow func(*Record) error) error {
+func (c *Conn) ReceiveInternal(x *session.Exchange, sql string, onRow func(*result.Record) error) error {
 	settings := c.state.Starting(0, sqltext.Analyze(sql, c.state.BackslashEscapes()).TxCommands)
-	cursor := Cursor{Result: Result{c: c, x: x, simple: true, settings: settings}}
+	cursor := result.Cursor{Result: result.Result{Settings: settings}}
 	r := &cursor.Result
+	r.Attach(c, x, nil)
 	var rowErr error
-	for r.seekSet(); r.takeSet(); {
+	for more := r.FirstSet(); more; more = r.NextSet() {
 		for cursor.Start(); cursor.Next(); {
-			if onRow != nil && rowErr == nil {
-				rowErr = onRow(&cursor.record)
+			if row, _ := cursor.Record(); onRow != nil && rowErr == nil {
+				rowErr = onRow(row)
 			}
 		}
 	}
@@ -87,7 +89,7 @@ func AppendCatalogQuery(x *session.Exchange, sql string, inTx bool) CatalogQuery
 }
 
 // Receive reads the reply, which must be the last that is owed, and undoes a refusal.
-func (q CatalogQuery) Receive(c *Conn, x *session.Exchange, onRow func(*Record) error) error {
+func (q CatalogQuery) Receive(c *Conn, x *session.Exchange, onRow func(*result.Record) error) error {
 	sound := c.session.Status() == session.StatusInTx
 	err := c.ReceiveInternal(x, q.sql, onRow)
 	if q.guarded && sound && c.Refused(x, err) {

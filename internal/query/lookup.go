@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/state"
 	"github.com/pqwire/pqwire/internal/stmt"
@@ -127,7 +128,7 @@ func (q *Queue) askBehind(st *stmt.Statement, need stmt.Need, sync bool) (err er
 	}
 	// The receiver is idle now, so its side of the queue and of the exchange is free.
 	if q.skipping {
-		err = ErrAborted
+		err = result.ErrAborted
 	}
 	if answer := q.receiveAnswer(st, need); err == nil || q.c.session.Err() != nil {
 		err = answer
@@ -182,7 +183,7 @@ func (q *Queue) receiveAnswer(st *stmt.Statement, need stmt.Need) (first error) 
 		c.cache.LookedUp(st)
 	case need.Description:
 		if first == nil { // the server skipped the question
-			return ErrAborted
+			return result.ErrAborted
 		}
 		return c.Annotate(first, st.SQL)
 	case len(d.columns) == 1:
@@ -191,7 +192,7 @@ func (q *Queue) receiveAnswer(st *stmt.Statement, need stmt.Need) (first error) 
 		c.cache.LearnBaseType(need.BaseType, need.BaseType) // a server that will not say has no domains
 		return nil
 	case first == nil:
-		return ErrAborted
+		return result.ErrAborted
 	}
 	return first
 }

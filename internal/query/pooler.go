@@ -1,6 +1,7 @@
 package query
 
 import (
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/stmt"
 )
@@ -25,7 +26,7 @@ func (c *Conn) LearnRoute(x *session.Exchange) error {
 		return nil
 	}
 	found := behindPooler
-	err := c.internalQuery(x, "SELECT pg_catalog.pg_backend_pid()", func(row *Record) error {
+	err := c.internalQuery(x, "SELECT pg_catalog.pg_backend_pid()", func(row *result.Record) error {
 		var pid uint32
 		if row.Scan([]any{&pid}) == nil && pid == c.session.PID() {
 			found = routeDirect

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/state"
@@ -73,14 +74,14 @@ func (p *Portal) bind(x *session.Exchange, args []any) error {
 	if err != nil {
 		return c.refusal(err)
 	}
-	var r Result
+	var r result.Result
 	err = q.RoundTrip(&r)
 	p.formats.Columns, p.scope = r.Columns, c.state.Scope()
 	return cmp.Or(err, r.Err)
 }
 
 // Fetch runs the portal for up to limit more rows, into rows, which must be zero.
-func (p *Portal) Fetch(ctx context.Context, rows *Rows, limit int) error {
+func (p *Portal) Fetch(ctx context.Context, rows *result.Rows, limit int) error {
 	if limit < 1 || limit > math.MaxInt32 {
 		return fmt.Errorf("cannot fetch %d rows: the limit must be from 1 to %d", limit, math.MaxInt32)
 	}
@@ -88,24 +89,24 @@ func (p *Portal) Fetch(ctx context.Context, rows *Rows, limit int) error {
 	if err != nil {
 		return err
 	}
-	r := &rows.cursor.Result
-	*r = Result{c: p.c, x: x, sql: p.st.SQL, Columns: p.formats.Columns, span: p.c.Trace(ctx, tracing.Query, p.st.SQL, p.args)}
-	if err := p.execute(r, uint32(limit)); err != nil {
-		return r.close(err)
+	r := rows.Result()
+	r.Columns, r.Span = p.formats.Columns, p.c.Trace(ctx, tracing.Query, p.st.SQL, p.args)
+	r.Attach(p.c, x, p.st)
+	if err := p.execute(x, r, uint32(limit)); err != nil {
+		return r.Close(err)
 	}
-	rows.portal = p
-	return rows.open()
+	return rows.OpenFetch(&p.done)
 }
 
-func (p *Portal) execute(r *Result, limit uint32) error {
+func (p *Portal) execute(x *session.Exchange, r *result.Result, limit uint32) error {
 	if p.closed || p.scope.Ended() {
 		return errPortalGone
 	}
 	if p.done {
 		return nil
 	}
-	q := p.c.Queue(r.x)
-	if err := (&Messages{Execute: true, Portal: p.name, MaxRows: limit}).AppendTo(r.x); err != nil {
+	q := p.c.Queue(x)
+	if err := (&Messages{Execute: true, Portal: p.name, MaxRows: limit}).AppendTo(x); err != nil {
 		return err
 	}
 	q.stage(request{st: p.st, changes: p.changes, formats: &p.formats, executes: true})

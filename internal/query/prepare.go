@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/internal/valuer"
@@ -39,7 +40,7 @@ type Stmt struct {
 
 // Describe parses sql as the unnamed statement, and leaves nothing behind.
 func (c *Conn) Describe(ctx context.Context, sql string) (Description, error) {
-	return c.describe(ctx, KindDescribe, c.cache.New(sql), false)
+	return c.describe(ctx, result.KindDescribe, c.cache.New(sql), false)
 }
 
 // Prepare parses sql under a name, or where there may be a pooler only checks it.
@@ -56,7 +57,7 @@ func (c *Conn) PrepareWith(ctx context.Context, sql, name string, paramOIDs []ty
 	prepare := func(sql string, mayFail bool) (err error) {
 		s.st = c.cache.NewExplicit(sql)
 		s.st.Choose(name, paramOIDs)
-		if s.description, err = c.describe(ctx, KindPrepare, s.st, mayFail); err != nil {
+		if s.description, err = c.describe(ctx, result.KindPrepare, s.st, mayFail); err != nil {
 			c.cache.Release(s.st)
 		}
 		return err
@@ -78,14 +79,14 @@ func (c *Conn) PrepareWith(ctx context.Context, sql, name string, paramOIDs []ty
 }
 
 // describe asks about st. If mayFail is set, the server's refusal leaves a transaction sound.
-func (c *Conn) describe(ctx context.Context, kind Kind, st *stmt.Statement, mayFail bool) (_ Description, err error) {
+func (c *Conn) describe(ctx context.Context, kind result.Kind, st *stmt.Statement, mayFail bool) (_ Description, err error) {
 	span := c.Trace(ctx, tracing.Prepare, st.SQL, nil)
 	defer func() { _ = span.End("", err) }()
 	x, err := c.Exchange(ctx)
 	if err != nil {
 		return Description{}, err
 	}
-	var r Result
+	var r result.Result
 	describe := func() error { return c.Queue(x).DescribeNow(kind, st, &r) }
 	if err = c.LearnFor(x, st, nil); err == nil && mayFail && c.Status() == session.StatusInTx {
 		err = c.underSavepoint(x, describe)
@@ -119,7 +120,7 @@ func (c *Conn) underSavepoint(x *session.Exchange, f func() error) error {
 }
 
 // DescribeNow is Describe in a round trip of its own, and leaves the answer in r.
-func (q *Queue) DescribeNow(kind Kind, st *stmt.Statement, r *Result) error {
+func (q *Queue) DescribeNow(kind result.Kind, st *stmt.Statement, r *result.Result) error {
 	if err := q.Describe(kind, st); err != nil {
 		return session.NotRun(err)
 	}
@@ -129,7 +130,7 @@ func (q *Queue) DescribeNow(kind Kind, st *stmt.Statement, r *Result) error {
 	if q.Finish(r); r.Err != nil {
 		return r.Err
 	}
-	var sync Result
+	var sync result.Result
 	q.Next(&sync)
 	q.Finish(&sync)
 	return sync.Err

@@ -4,26 +4,15 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/stmt"
 )
 
-// A Kind says what was requested.
-type Kind uint8
-
-// The kinds of request.
-const (
-	KindQuery Kind = iota
-	KindPrepare
-	KindDescribe
-	KindCloseStmt
-	KindSync
-)
-
 // A request is what the receiver has to know to read one result.
 type request struct {
-	kind    Kind
+	kind    result.Kind
 	changes sqltext.Change
 
 	// Which replies to expect.

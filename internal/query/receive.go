@@ -3,32 +3,27 @@ package query
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
 
-// ErrAborted is the result of a request behind a failed one in its sync group.
-var ErrAborted = errors.New("not run: an earlier request of the sync group failed")
-
 // Next reads the oldest written request's result into r, as far as its columns or
 // else its end. It reports false if there is no such request. Finish is then owed,
 // unless no other result will be taken.
-func (q *Queue) Next(r *Result) bool {
+func (q *Queue) Next(r *result.Result) bool {
 	req := q.take()
 	if req == nil {
 		return false
 	}
-	*r = Result{c: q.c, x: q.x, span: r.span, Kind: req.kind, weight: req.weight(), simple: req.simple}
-	if req.st != nil {
-		r.st, r.sql = req.st, req.st.SQL
-	}
+	*r = result.Result{Span: r.Span, Kind: req.kind, Weight: req.weight()}
+	r.Attach(q.c, q.x, req.st)
 	if req.dropped {
-		r.Err, r.unanswered = req.err, true
+		r.Err, r.Unanswered = req.err, true
 		return true
 	}
 	err := q.receiveBegin()
@@ -36,37 +31,37 @@ func (q *Queue) Next(r *Result) bool {
 		r.Stale, err = q.receiveGuard(req.st)
 	}
 	switch {
-	case err != nil && (req.kind != KindSync || q.c.session.Err() != nil):
-		r.fail(err)
-	case req.kind == KindSync:
+	case err != nil && (req.kind != result.KindSync || q.c.session.Err() != nil):
+		r.Fail(err)
+	case req.kind == result.KindSync:
 		q.skipping = false
-		r.fail(cmp.Or(err, receiveReady(q.x)))
+		r.Fail(cmp.Or(err, receiveReady(q.x)))
 	case q.skipping:
-		r.Err = ErrAborted
+		r.Err = result.ErrAborted
 		q.x.DropSkipped()
 	case req.failsGroup:
-		r.fail(q.receiveRefusal(req.err))
+		r.Fail(q.receiveRefusal(req.err))
 	case req.err != nil:
 		r.Err = req.err
 	case req.st != nil:
 		q.receiveHead(req, r)
 	case q.c.session.Err() != nil:
 		_, _, err := q.x.Receive() // says how it was lost
-		r.fail(err)
+		r.Fail(err)
 	}
 	return true
 }
 
 // Finish drops the rows of r that are left, and lets the queue move on.
-func (q *Queue) Finish(r *Result) {
+func (q *Queue) Finish(r *result.Result) {
 	if !r.Live() {
 		return
 	}
-	if r.Skip(); r.Err != nil && r.Kind != KindSync && !r.unanswered {
+	if r.Skip(); r.Err != nil && r.Kind != result.KindSync && !r.Unanswered {
 		q.skipping = true
 	}
-	q.answered.Add(r.weight)
-	r.weight = 0
+	q.answered.Add(r.Weight)
+	r.Weight = 0
 }
 
 // receiveBegin reads the replies to a held BEGIN, if one went in front.
@@ -99,15 +94,14 @@ func (q *Queue) receiveRefusal(refusal error) error {
 
 // receiveHead reads the replies that come before a statement's rows. The ledger has
 // vouched for their order.
-func (q *Queue) receiveHead(req *request, r *Result) {
+func (q *Queue) receiveHead(req *request, r *result.Result) {
 	c, x, st := q.c, q.x, req.st
 	generation := c.state.Generation() // the statement's own changes come after its Parse
 	if req.executes || req.simple {
-		r.settings = c.Starting(req.changes, st.Info.TxCommands)
+		r.Settings = c.Starting(req.changes, st.Info.TxCommands)
 	}
 	if req.simple {
-		r.seekSet()
-		r.takeSet()
+		r.FirstSet()
 		return
 	}
 	d := description{complete: !req.describes}
@@ -120,7 +114,7 @@ func (q *Queue) receiveHead(req *request, r *Result) {
 				if r.Columns = learnt.Columns; req.parse != nil {
 					req.parse.Described(learnt)
 				}
-				if req.kind != KindQuery {
+				if req.kind != result.KindQuery {
 					r.Params = learnt.Params
 				}
 			}
@@ -130,7 +124,7 @@ func (q *Queue) receiveHead(req *request, r *Result) {
 				st.MarkStale()
 			}
 			r.Columns = nil
-			r.fail(err)
+			r.Fail(err)
 			return
 		}
 	}
@@ -147,8 +141,8 @@ func (q *Queue) receiveHead(req *request, r *Result) {
 	case !req.describes && req.parse.Description() != nil:
 		r.Columns = req.parse.Description().Columns
 	}
-	if r.open = req.executes; r.Columns == nil {
-		r.Skip()
+	if req.executes {
+		r.ExpectRows()
 	}
 }
 
@@ -184,7 +178,7 @@ func (c *Conn) readDescription(x *session.Exchange, d *description, typ byte, bo
 		}
 		d.params = c.params.OIDs
 	case protocol.TypeRowDescription:
-		d.columns, err = decodeColumns(&c.columns, body)
+		d.columns, err = result.DecodeColumns(&c.columns, body)
 		d.complete = err == nil
 	case protocol.TypeNoData:
 		d.complete = true
@@ -195,18 +189,17 @@ func (c *Conn) readDescription(x *session.Exchange, d *description, typ byte, bo
 	return nil
 }
 
-// decodeColumns returns the columns of a RowDescription, never nil, in the memory of into.
-func decodeColumns(into *protocol.RowDescription, body []byte) ([]protocol.Column, error) {
-	if err := into.Decode(body); err != nil {
-		return nil, err
+// Annotate gives a server's error the SQL that it is about.
+func (c *Conn) Annotate(err error, sql string) error {
+	if err == nil {
+		return nil
 	}
-	for _, column := range into.Columns {
-		if column.Format != types.Text && column.Format != types.Binary {
-			return nil, fmt.Errorf("column %q has the unknown format %d", column.Name, column.Format)
+	// An error that ended the session is shared by all later calls.
+	if e := session.ServerError(err); e != nil && e.SQL == "" && c.session.Err() == nil && !session.SafeToRetry(err) {
+		e.SQL = sql
+		if e.Code == codeReadOnly {
+			c.target.stale.Store(true)
 		}
 	}
-	if into.Columns == nil {
-		into.Columns = []protocol.Column{}
-	}
-	return into.Columns, nil
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/protocol"
@@ -55,7 +56,7 @@ func (c *Conn) resetSession(x *session.Exchange) error {
 		c.state.Ignore(len(resetCommands))
 	}
 	var deallocate strings.Builder
-	err := c.ReceiveInternal(x, sql, func(row *Record) error {
+	err := c.ReceiveInternal(x, sql, func(row *result.Record) error {
 		if row.Columns[0].Name == "name" {
 			deallocate.WriteString("DEALLOCATE " + sqltext.QuoteIdentifier(string(row.Values[0])) + ";")
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/stmt"
@@ -25,20 +26,42 @@ type Request struct {
 }
 
 // Exec runs a statement or a script, drops its rows and returns its last tag.
-func (c *Conn) Exec(ctx context.Context, req Request, args []any) (CommandTag, error) {
-	var r Result
+func (c *Conn) Exec(ctx context.Context, req Request, args []any) (result.CommandTag, error) {
+	var r result.Result
 	if err := c.start(ctx, &r, req, args); err != nil {
 		return "", err
 	}
-	if err := r.finish(); err != nil {
+	if err := r.Drain(); err != nil {
 		return "", err
 	}
 	return r.Tag, nil
 }
 
+// Query sends a request and leaves its result in rows, which must be zero.
+func (c *Conn) Query(ctx context.Context, rows *result.Rows, req Request, args []any) error {
+	if err := c.start(ctx, rows.Result(), req, args); err != nil {
+		return err
+	}
+	return rows.Open()
+}
+
+// QueryRow runs a request to its end and leaves its first row in row.
+func (c *Conn) QueryRow(ctx context.Context, row *result.Row, req Request, args []any) {
+	var r result.Result
+	if err := c.start(ctx, &r, req, args); err != nil {
+		row.Fail(err)
+		return
+	}
+	before := c.state.Settings()
+	row.Hold(&r)
+	if row.End(r.Drain()); row.Err() == nil && c.state.Settings() != before {
+		row.Unsettle()
+	}
+}
+
 // start sends a request and reads up to its first row, or to its end. After an
 // error the exchange is closed.
-func (c *Conn) start(ctx context.Context, r *Result, req Request, args []any) error {
+func (c *Conn) start(ctx context.Context, r *result.Result, req Request, args []any) error {
 	permit := c.permit
 	if req.Tx != nil {
 		if err := req.Tx.Err(); err != nil { // spares the Valuers and the tracer; Begin decides
@@ -59,16 +82,16 @@ func (c *Conn) start(ctx context.Context, r *Result, req Request, args []any) er
 	if req.SQL = sql; req.Prepared != nil && req.Prepared.st.SQL != sql { // it was prepared in its other reading
 		req.Prepared = nil
 	}
-	r.span = c.Trace(ctx, tracing.Query, req.SQL, stmt.Values(args))
+	r.Span = c.Trace(ctx, tracing.Query, req.SQL, stmt.Values(args))
 	x, err := c.session.Begin(ctx, permit)
 	if err != nil {
-		return r.span.End("", err)
+		return r.Span.End("", err)
 	}
 	return c.startOn(x, r, req, args)
 }
 
 // startOn is start for a caller that holds the exchange.
-func (c *Conn) startOn(x *session.Exchange, r *Result, req Request, args []any) (err error) {
+func (c *Conn) startOn(x *session.Exchange, r *result.Result, req Request, args []any) (err error) {
 	var st *stmt.Statement
 	switch {
 	case req.Prepared != nil:
@@ -84,8 +107,8 @@ func (c *Conn) startOn(x *session.Exchange, r *Result, req Request, args []any) 
 	err = ErrPanicked
 	defer func() {
 		if err != nil {
-			r.c, r.x, r.sql = c, x, st.SQL
-			err = r.close(err)
+			r.Attach(c, x, st)
+			err = r.Close(err)
 		}
 	}()
 	if c.goesSimple(&req, &st.Info, len(stmt.Values(args))) {
@@ -107,9 +130,9 @@ func (c *Conn) goesSimple(req *Request, info *sqltext.Info, args int) bool {
 func Admit(st *stmt.Statement) error {
 	switch {
 	case st.Info.CopyIn:
-		return ErrCopyIn
+		return result.ErrCopyIn
 	case st.Info.CopyOut:
-		return ErrCopyOut
+		return result.ErrCopyOut
 	}
 	return nil
 }
@@ -122,7 +145,7 @@ func (c *Conn) refusal(err error) error {
 	return session.NotRun(err)
 }
 
-func (c *Conn) runExtended(x *session.Exchange, r *Result, st *stmt.Statement, args []any) error {
+func (c *Conn) runExtended(x *session.Exchange, r *result.Result, st *stmt.Statement, args []any) error {
 	if err := Admit(st); err != nil {
 		return session.NotRun(err)
 	}
@@ -155,7 +178,7 @@ func (c *Conn) runExtended(x *session.Exchange, r *Result, st *stmt.Statement, a
 }
 
 // RoundTrip ends the sync group, writes it, and starts on its first result.
-func (q *Queue) RoundTrip(r *Result) error {
+func (q *Queue) RoundTrip(r *result.Result) error {
 	q.Sync()
 	if err := q.Flush(); err != nil {
 		return err
@@ -164,7 +187,7 @@ func (q *Queue) RoundTrip(r *Result) error {
 	return nil
 }
 
-func (c *Conn) runSimple(x *session.Exchange, r *Result, st *stmt.Statement) error {
+func (c *Conn) runSimple(x *session.Exchange, r *result.Result, st *stmt.Statement) error {
 	if err := Admit(st); err != nil && !c.leavesCopyToServer(st) {
 		return session.NotRun(err)
 	}
@@ -183,7 +206,7 @@ func (c *Conn) leavesCopyToServer(st *stmt.Statement) bool {
 }
 
 // StartSimple sends st as a simple query, and reads up to its first result set or COPY.
-func (c *Conn) StartSimple(x *session.Exchange, r *Result, st *stmt.Statement) error {
+func (c *Conn) StartSimple(x *session.Exchange, r *result.Result, st *stmt.Statement) error {
 	// Neither can share a sync group with a simple query.
 	if err := c.sendCloses(x); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/stmt"
@@ -127,7 +128,7 @@ func (q *Queue) run(st *stmt.Statement, args []any, portal string) error {
 // noteEffects records what a statement that has been appended may do to those behind it.
 func (q *Queue) noteEffects(info *sqltext.Info, changes sqltext.Change) {
 	g := &q.group
-	q.noteWork(KindQuery)
+	q.noteWork(result.KindQuery)
 	if info.ControlsTx {
 		g.controlsTx, q.controlledTx = true, true
 	}
@@ -183,16 +184,16 @@ func (c *Conn) appendCloses(x *session.Exchange) int {
 
 // Skipped reports whether the group is known to have failed. If so it stages a request
 // that is not sent and has ErrAborted as its result.
-func (q *Queue) Skipped(kind Kind) bool {
+func (q *Queue) Skipped(kind result.Kind) bool {
 	if q.group.failed {
-		q.stage(request{kind: kind, err: ErrAborted})
+		q.stage(request{kind: kind, err: result.ErrAborted})
 		q.noteWork(kind)
 	}
 	return q.group.failed
 }
 
-func (q *Queue) noteWork(kind Kind) {
-	if kind == KindQuery {
+func (q *Queue) noteWork(kind result.Kind) {
+	if kind == result.KindQuery {
 		q.group.works, q.unfinished = true, true
 	}
 }
@@ -213,7 +214,7 @@ func (q *Queue) Query(st *stmt.Statement) error {
 
 // Describe appends a question about st. For KindPrepare, an explicit statement
 // also gets its name, if it may have one.
-func (q *Queue) Describe(kind Kind, st *stmt.Statement) error {
+func (q *Queue) Describe(kind result.Kind, st *stmt.Statement) error {
 	if err := q.startGroup(); err != nil {
 		return err
 	}
@@ -239,12 +240,12 @@ func (q *Queue) CloseStmt(st *stmt.Statement) {
 	name := q.c.cache.Release(st)
 	q.c.cache.UnnamedReplaced() // which is what is closed if st has no name
 	q.x.Append(&protocol.Close{Kind: protocol.KindStatement, Name: name})
-	q.stage(request{kind: KindCloseStmt})
+	q.stage(request{kind: result.KindCloseStmt})
 }
 
 // Refuse appends a request whose result is err, and fails its group as an error of
 // the server's would.
-func (q *Queue) Refuse(kind Kind, err error) {
+func (q *Queue) Refuse(kind result.Kind, err error) {
 	// The group may have failed already, perhaps at the question about this very statement.
 	// If that question ended with a Sync, the group is opened again, so that no other
 	// call takes the connection for being between groups.
@@ -261,7 +262,7 @@ func (q *Queue) Refuse(kind Kind, err error) {
 // Sync ends the sync group.
 func (q *Queue) Sync() {
 	q.x.Append(&protocol.Sync{})
-	q.stage(request{kind: KindSync})
+	q.stage(request{kind: result.KindSync})
 	if q.lastSync = q.queued; q.group.redefines { // the group may be rolled back
 		q.redefinedAt = q.queued
 	}

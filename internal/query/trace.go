@@ -2,59 +2,23 @@ package query
 
 import (
 	"context"
-	"log"
-	"runtime/debug"
 	"slices"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/tracing"
 )
 
-// A Span is an operation that the tracer has been told of. The zero Span, for no
-// tracer, does nothing.
-type Span struct{ end func(tracing.Outcome) }
-
 // Trace tells the connection's tracer, if it has one, that an operation starts.
-func (c *Conn) Trace(ctx context.Context, kind tracing.Kind, sql string, args []any) Span {
+func (c *Conn) Trace(ctx context.Context, kind tracing.Kind, sql string, args []any) result.Span {
 	if c.options.Tracer == nil {
-		return Span{}
+		return result.Span{}
 	}
-	return StartSpan(ctx, c.options.Tracer, tracing.Operation{
+	return result.StartSpan(ctx, c.options.Tracer, tracing.Operation{
 		Kind: kind, SQL: sqltext.MaskPassword(sql),
 		Args: slices.Clone(args), // or every caller's would move to the heap, tracer or none
 		Host: c.origin.Host, Port: c.origin.Port, User: c.origin.User, Database: c.origin.Database, PID: c.session.PID(),
 	})
-}
-
-// StartSpan tells tracer that op starts.
-func StartSpan(ctx context.Context, tracer tracing.Tracer, op tracing.Operation) Span {
-	defer surviveTracer()
-	return Span{tracer.Start(ctx, op)}
-}
-
-// End reports the outcome, the first time that it is called, and returns err.
-func (s *Span) End(tag CommandTag, err error) error {
-	if s.end != nil {
-		s.report(tracing.Outcome{Tag: string(tag), Err: err})
-	}
-	return err
-}
-
-func (s *Span) report(outcome tracing.Outcome) {
-	defer surviveTracer()
-	end := s.end
-	s.end = nil
-	end(outcome)
-}
-
-// surviveTracer logs a tracer's panic and goes on. Tracers run on the driver's
-// goroutines too, and between steps that have to happen together, such as the end
-// of a result and the return of its connection to a pool.
-func surviveTracer() {
-	if v := recover(); v != nil {
-		defer func() { _ = recover() }() // the log may go to the handler that panicked
-		log.Printf("pqwire: the tracer panicked: %v\n%s", v, debug.Stack())
-	}
 }
 
 func (c *Conn) traceCancel(ctx context.Context) (end func(error)) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/state"
 	"github.com/pqwire/pqwire/tracing"
@@ -160,19 +161,19 @@ func (tx *Tx) rollback() error {
 }
 
 // run sends the command that ends tx, unless its BEGIN was never sent, and closes x.
-func (tx *Tx) run(ctx context.Context, x *session.Exchange, command string) (CommandTag, error) {
+func (tx *Tx) run(ctx context.Context, x *session.Exchange, command string) (result.CommandTag, error) {
 	c := tx.c
 	if tx.held.Load() {
 		c.tx.CompareAndSwap(tx, nil)
 		return "", x.Close(nil)
 	}
-	var r Result
+	var r result.Result
 	if !tx.untraced {
-		r.span = c.Trace(ctx, tracing.Query, command, nil)
+		r.Span = c.Trace(ctx, tracing.Query, command, nil)
 	}
 	err := c.startOn(x, &r, Request{SQL: command, Internal: tx.scope != nil}, nil)
 	if err == nil {
-		err = r.finish()
+		err = r.Drain()
 	}
 	if err == nil && tx.scope != nil {
 		tx.scope.Drop()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/state"
@@ -37,7 +38,7 @@ func (q *Queue) learnShape(oid types.OID, d *description, failure error) error {
 	switch {
 	case d.complete, c.Refused(q.x, failure) && c.Status() == session.StatusIdle && !q.x.InGroup():
 	case failure == nil: // the server skipped the question
-		return ErrAborted
+		return result.ErrAborted
 	default:
 		return failure
 	}
@@ -147,7 +148,7 @@ func (c *Conn) askNames(x *session.Exchange, uses []types.OID) error {
 	if err := x.FlushInternal(); err != nil {
 		return err
 	}
-	err := asked.Receive(c, x, func(row *Record) error {
+	err := asked.Receive(c, x, func(row *result.Record) error {
 		var i int
 		var oid, array *types.OID
 		if row.Scan([]any{&i, &oid, &array}) == nil && oid != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/stmt"
 	"github.com/pqwire/pqwire/internal/testing/fakeserver"
@@ -67,7 +68,7 @@ func FuzzSession(f *testing.F) {
 		}, query.Options{StatementMode: stmt.Named, Session: session.Options{CancelGracePeriod: time.Minute}}, query.Origin{})
 		s := c.Session()
 		one, two := query.Request{SQL: "SELECT 1"}, query.Request{SQL: "SELECT 1; SELECT 2"}
-		rows, endRows := new(query.Rows), func() {}
+		rows, endRows := new(result.Rows), func() {}
 		for _, call := range calls[:min(len(calls), 32)] {
 			// The last digit is the call; the others say when its context ends.
 			ctx, end := context.WithCancel(t.Context())
@@ -81,11 +82,11 @@ func FuzzSession(f *testing.F) {
 			case 0:
 				_, err = c.Exec(ctx, one, nil)
 			case 1:
-				var row query.Row
+				var row result.Row
 				c.QueryRow(ctx, &row, one, nil)
 				err = row.Scan([]any{new(any)})
 			case 2, 4:
-				rows, endRows = new(query.Rows), end
+				rows, endRows = new(result.Rows), end
 				err = c.Query(ctx, rows, map[byte]query.Request{2: one, 4: two}[call], nil)
 			case 3:
 				_ = rows.Next() || rows.NextResultSet()

@@ -8,12 +8,12 @@ import (
 
 	pgcopy "github.com/pqwire/pqwire/copy"
 	"github.com/pqwire/pqwire/internal/copyin"
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 )
 
-// The errors of a prepared COPY, beside copyin.ErrClosed and query.ErrCopyOut.
+// The errors of a prepared COPY, beside copyin.ErrClosed and result.ErrCopyOut.
 var (
 	// Outside a transaction, each row could reach another connection of the pool.
 	ErrCopyOutsideTx = errors.New("COPY is only allowed inside a transaction: prepare it on a *sql.Tx")
@@ -60,7 +60,7 @@ func (c *Conn) prepareCopy(ctx context.Context, text string) (driver.Stmt, error
 	case info.Statements != 1:
 		return nil, nil
 	case !info.CopyIn:
-		return nil, query.ErrCopyOut
+		return nil, result.ErrCopyOut
 	case c.inner.Status() == session.StatusIdle:
 		return nil, ErrCopyOutsideTx
 	}

@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/pqwire/pqwire/conn"
-	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/types"
 )
 
 type rows struct {
 	c    *Conn
-	rows query.Rows
+	rows result.Rows
 }
 
 var (

@@ -1,4 +1,4 @@
-package query
+package result
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ var errNoRow = errors.New("there is no current row: call Next first, and Scan on
 type Splitter func(fields [][]byte, data []byte) (bool, error)
 
 // A Cursor steps through the rows of a Result, wherever those come from: the
-// socket, a ResultBuffer or a COPY.
+// socket, a Buffer or a COPY.
 type Cursor struct {
 	Result Result
 
@@ -29,7 +29,7 @@ func (c *Cursor) Start() {
 	if c.current = false; c.record.Values == nil {
 		c.record.Values = c.inline[:0]
 	}
-	c.record.Settings, c.record.Columns = r.settings, r.Columns
+	c.record.Settings, c.record.Columns = r.Settings, r.Columns
 }
 
 // Next moves to the next row of the current set.
@@ -62,11 +62,11 @@ func (c *Cursor) Next() bool {
 // failMalformed ends the session and the result over a row that cannot be taken apart.
 func (r *Result) failMalformed(detail error) {
 	if r.buffer == nil {
-		r.fail(r.x.Malformed(detail))
+		r.Fail(r.x.Malformed(detail))
 		return
 	}
 	r.Skip()
-	r.Err = r.c.session.BreakMalformed(detail)
+	r.Err = r.c.Session().BreakMalformed(detail)
 }
 
 // Leave makes there be no current row.

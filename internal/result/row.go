@@ -1,7 +1,6 @@
-package query
+package result
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"slices"
@@ -32,20 +31,6 @@ type heldRow struct {
 
 var heldRows = sync.Pool{New: func() any { return new(heldRow) }}
 
-// QueryRow runs a request to its end and leaves its first row in row.
-func (c *Conn) QueryRow(ctx context.Context, row *Row, req Request, args []any) {
-	var r Result
-	if row.err = c.start(ctx, &r, req, args); row.err != nil {
-		return
-	}
-	before := c.state.Settings()
-	row.Hold(&r)
-	if row.End(r.finish()); row.err == nil && c.state.Settings() != before {
-		// The statement changed a setting, perhaps before this row.
-		row.held.record.Settings = r.settings.Unsettled()
-	}
-}
-
 // Hold keeps the next row of res, if it has one.
 func (r *Row) Hold(res *Result) {
 	body := res.Row()
@@ -64,7 +49,7 @@ func (r *Row) Hold(res *Result) {
 		res.failMalformed(err)
 		return
 	}
-	held.record = Record{Settings: res.settings, Columns: res.Columns, Values: decoded.Values}
+	held.record = Record{Settings: res.Settings, Columns: res.Columns, Values: decoded.Values}
 	r.held = held
 }
 
@@ -74,6 +59,9 @@ func (r *Row) End(err error) {
 		r.err = sql.ErrNoRows
 	}
 }
+
+// Unsettle says that the statement changed a setting, perhaps before this row.
+func (r *Row) Unsettle() { r.held.record.Settings = r.held.record.Settings.Unsettled() }
 
 // Err is the error that Scan will return before it decodes anything.
 func (r *Row) Err() error { return r.err }

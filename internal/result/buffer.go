@@ -1,4 +1,4 @@
-package query
+package result
 
 import (
 	"errors"
@@ -12,18 +12,18 @@ import (
 // A result is kept as messages: what is new about its settings, columns and
 // parameters; frameHead; its DataRows; its error, if any; and frameEnd.
 const (
-	frameNewHead    = 1 + iota // the next of ResultBuffer.heads applies
+	frameNewHead    = 1 + iota // the next of Buffer.heads applies
 	frameHead                  // the Kind, and whether there are columns
 	frameSQL                   // of the ErrorResponse before it
 	frameAborted               // stands for ErrAborted
-	frameOtherError            // stands for the next of ResultBuffer.errors
+	frameOtherError            // stands for the next of Buffer.errors
 	frameEnd                   // the tag
 )
 
-// A ResultBuffer holds results that were read before the caller asked for them.
+// A Buffer holds results that were read before the caller asked for them.
 // They need nothing else, so the requests that they answer can be forgotten.
-type ResultBuffer struct {
-	c        *Conn
+type Buffer struct {
+	c        Conn
 	explain  func(error) error
 	messages *session.Buffer // made when first needed
 	err      error           // why results are missing at the end
@@ -46,29 +46,29 @@ type head struct {
 	columns  []protocol.Column
 }
 
-// NewResultBuffer returns an empty buffer. explain makes the error for results
+// NewBuffer returns an empty buffer. explain makes the error for results
 // that it could not keep.
-func (c *Conn) NewResultBuffer(explain func(error) error) *ResultBuffer {
-	return &ResultBuffer{c: c, explain: explain}
+func NewBuffer(c Conn, explain func(error) error) *Buffer {
+	return &Buffer{c: c, explain: explain}
 }
 
 // Err says why results are missing at the end, if some are.
-func (b *ResultBuffer) Err() error { return b.err }
+func (b *Buffer) Err() error { return b.err }
 
 // Add reads r to its end and keeps it. Rows are kept only while wanted, which may
 // be nil, reports true.
-func (b *ResultBuffer) Add(r *Result, wanted func() bool) {
+func (b *Buffer) Add(r *Result, wanted func() bool) {
 	last, hasColumns := &b.lastAdded, byte(0)
 	if r.Columns != nil {
 		hasColumns = 1
 		switch sameColumns := last.columns != nil && slices.Equal(r.Columns, last.columns); {
-		case r.settings != last.settings, !sameColumns && len(b.heads) < maxHeads:
-			b.heads = append(b.heads, head{r.settings, r.Columns})
+		case r.Settings != last.settings, !sameColumns && len(b.heads) < maxHeads:
+			b.heads = append(b.heads, head{r.Settings, r.Columns})
 			b.put(frameNewHead, nil)
 		case !sameColumns:
 			b.putMessage(&protocol.RowDescription{Columns: r.Columns})
 		}
-		*last = head{r.settings, r.Columns}
+		*last = head{r.Settings, r.Columns}
 	}
 	if r.Params != nil {
 		b.putMessage(&protocol.ParameterDescription{OIDs: r.Params})
@@ -83,15 +83,15 @@ func (b *ResultBuffer) Add(r *Result, wanted func() bool) {
 // Divert reads the rest of a result that the caller is in the middle of, which then
 // goes on from the buffer. It returns the result as the server ended it. The buffer
 // must be empty.
-func (b *ResultBuffer) Divert(r *Result) Result {
+func (b *Buffer) Divert(r *Result) Result {
 	r.x.DetachBuffer() // the caller may hold a row
 	live := *r
 	b.addRest(&live, nil)
-	r.buffer, r.weight = b, 0
+	r.buffer, r.Weight = b, 0
 	return live
 }
 
-func (b *ResultBuffer) addRest(r *Result, wanted func() bool) {
+func (b *Buffer) addRest(r *Result, wanted func() bool) {
 	for body := r.Row(); body != nil; body = r.Row() {
 		if wanted == nil || wanted() {
 			b.put(protocol.TypeDataRow, body)
@@ -112,7 +112,7 @@ func (b *ResultBuffer) addRest(r *Result, wanted func() bool) {
 	b.put(frameEnd, b.scratch)
 }
 
-func (b *ResultBuffer) putMessage(m protocol.Message) {
+func (b *Buffer) putMessage(m protocol.Message) {
 	frame, err := m.Append(b.scratch[:0])
 	if b.scratch = frame; err != nil {
 		b.lose(err)
@@ -121,19 +121,19 @@ func (b *ResultBuffer) putMessage(m protocol.Message) {
 	b.put(frame[0], frame[5:])
 }
 
-func (b *ResultBuffer) put(typ byte, body []byte) {
+func (b *Buffer) put(typ byte, body []byte) {
 	if b.err != nil {
 		return
 	}
 	if b.messages == nil {
-		b.messages = b.c.session.NewBuffer()
+		b.messages = b.c.Session().NewBuffer()
 	}
 	if err := b.messages.Put(typ, body); err != nil {
 		b.lose(err)
 	}
 }
 
-func (b *ResultBuffer) lose(reason error) {
+func (b *Buffer) lose(reason error) {
 	if b.err == nil {
 		b.err = b.explain(reason)
 	}
@@ -141,7 +141,7 @@ func (b *ResultBuffer) lose(reason error) {
 
 // Next moves r to the oldest result, and reports whether there is one. The one
 // before it must have been read to its end.
-func (b *ResultBuffer) Next(r *Result) bool {
+func (b *Buffer) Next(r *Result) bool {
 	last := &b.lastTaken
 	var params []types.OID
 	for b.results > 0 {
@@ -150,14 +150,14 @@ func (b *ResultBuffer) Next(r *Result) bool {
 		case frameNewHead:
 			*last, b.heads = b.heads[0], b.heads[1:]
 		case protocol.TypeRowDescription:
-			last.columns, err = decodeColumns(new(protocol.RowDescription), body)
+			last.columns, err = DecodeColumns(new(protocol.RowDescription), body)
 		case protocol.TypeParameterDescription:
 			var m protocol.ParameterDescription
 			err = m.Decode(body)
 			params = m.OIDs
 		case frameHead:
 			b.results--
-			*r = Result{c: b.c, buffer: b, Kind: Kind(body[0]), Params: params, settings: last.settings, open: true}
+			*r = Result{c: b.c, buffer: b, Kind: Kind(body[0]), Params: params, Settings: last.settings, open: true}
 			if body[1] == 1 {
 				r.Columns = last.columns
 			}
@@ -175,7 +175,7 @@ func (b *ResultBuffer) Next(r *Result) bool {
 }
 
 // row is Result.Row for a result that is in the buffer.
-func (b *ResultBuffer) row(r *Result) []byte {
+func (b *Buffer) row(r *Result) []byte {
 	for b.messages.Pending() {
 		typ, body, err := b.messages.Next()
 		switch typ {
@@ -208,9 +208,9 @@ func (b *ResultBuffer) row(r *Result) []byte {
 var errFreed = errors.New("the result was dropped before it had been read to its end")
 
 // Free drops the results, and gives back the memory and the file.
-func (b *ResultBuffer) Free() {
+func (b *Buffer) Free() {
 	if b.messages != nil {
-		b.c.session.Recycle(b.messages)
+		b.c.Session().Recycle(b.messages)
 	}
-	*b = ResultBuffer{c: b.c, explain: b.explain, err: b.err}
+	*b = Buffer{c: b.c, explain: b.explain, err: b.err}
 }

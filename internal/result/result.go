@@ -1,4 +1,4 @@
-package query
+package result
 
 import (
 	"errors"
@@ -18,6 +18,28 @@ var (
 	ErrCopyBoth = errors.New("the command starts a replication stream: use pgcopy.Both")
 )
 
+// ErrAborted is the result of a request behind a failed one in its sync group.
+var ErrAborted = errors.New("not run: an earlier request of the sync group failed")
+
+// A Kind says what was requested.
+type Kind uint8
+
+// The kinds of request.
+const (
+	KindQuery Kind = iota
+	KindPrepare
+	KindDescribe
+	KindCloseStmt
+	KindSync
+)
+
+// A Conn is what a result needs of its connection.
+type Conn interface {
+	Session() *session.Session
+	// Annotate gives a server's error the SQL that it is about.
+	Annotate(err error, sql string) error
+}
+
 // A Result reads the replies to one request. Its slices are shared.
 type Result struct {
 	Kind    Kind
@@ -31,32 +53,59 @@ type Result struct {
 	// which is now forgotten, and that nothing of it ran.
 	Stale bool
 
-	c        *Conn
-	x        *session.Exchange
-	buffer   *ResultBuffer   // if not nil, the rest is there
-	st       *stmt.Statement // may be nil
-	bytes    int             // of the rows so far
-	sql      string
-	settings *types.Settings
-	span     Span
-	weight   int64 // of the request, until the queue has moved on
+	// These are set by the queue.
+	Settings   *types.Settings
+	Span       Span
+	Weight     int64 // of the request, until the queue has moved on
+	Unanswered bool  // Err is not the server's answer, so it says nothing of the group
 
-	open       bool // more rows may follow
-	simple     bool // so further result sets may follow too
-	copying    bool // the rows come as CopyData
-	suspended  bool // a portal has more rows than were asked for
-	unanswered bool // Err is not the server's answer, so it says nothing of the group
+	c      Conn
+	x      *session.Exchange
+	buffer *Buffer         // if not nil, the rest is there
+	st     *stmt.Statement // may be nil
+	bytes  int             // of the rows so far
+
+	open      bool // more rows may follow
+	simple    bool // so further result sets may follow too
+	copying   bool // the rows come as CopyData
+	suspended bool // a portal has more rows than were asked for
 
 	peeked      []byte            // the first row, read early so that errors show early
 	nextColumns []protocol.Column // of a further set, once the current one has ended
+}
+
+// Attach says where the replies come from, and which statement they answer. st may be nil.
+func (r *Result) Attach(c Conn, x *session.Exchange, st *stmt.Statement) { r.c, r.x, r.st = c, x, st }
+
+func (r *Result) annotate(err error) error {
+	if err == nil || r.st == nil {
+		return err
+	}
+	return r.c.Annotate(err, r.st.SQL)
+}
+
+// ExpectRows says that the replies to an Execute come next. If there are no Columns
+// it reads them.
+func (r *Result) ExpectRows() {
+	if r.open = true; r.Columns == nil {
+		r.Skip()
+	}
+}
+
+// FirstSet reads a simple query's replies up to its first result set, and reports
+// whether it has one.
+func (r *Result) FirstSet() bool {
+	r.simple = true
+	r.seekSet()
+	return r.NextSet()
 }
 
 // Open reports whether more rows may follow.
 func (r *Result) Open() bool { return r.open || r.peeked != nil }
 
 // Live reports whether the result is still being read from the server, so that
-// Queue.Finish is owed.
-func (r *Result) Live() bool { return r.weight != 0 }
+// the queue's Finish is owed.
+func (r *Result) Live() bool { return r.Weight != 0 }
 
 // Peek reads the first row ahead, and reports whether there is one.
 func (r *Result) Peek() bool {
@@ -95,9 +144,9 @@ func (r *Result) Row() []byte {
 	case typ == protocol.TypePortalSuspended:
 		r.suspended = true
 	case err == nil:
-		err = copyError(typ)
+		err = CopyError(typ)
 	}
-	if r.fail(err); r.simple && err == nil {
+	if r.Fail(err); r.simple && err == nil {
 		r.seekSet()
 	}
 	return nil
@@ -109,10 +158,10 @@ func (r *Result) Skip() {
 	}
 }
 
-// fail ends the current set, with err unless that is nil.
-func (r *Result) fail(err error) {
+// Fail ends the current set, with err unless that is nil.
+func (r *Result) Fail(err error) {
 	if r.open = false; err != nil {
-		r.Err, r.unanswered = r.c.Annotate(err, r.sql), r.c.session.Err() != nil
+		r.Err, r.Unanswered = r.annotate(err), r.c.Session().Err() != nil
 	}
 }
 
@@ -124,24 +173,24 @@ func (r *Result) seekSet() {
 		case typ == protocol.TypeCommandComplete:
 			r.Tag = TagOf(body)
 		case typ == protocol.TypeRowDescription:
-			if r.nextColumns, err = decodeColumns(new(protocol.RowDescription), body); err == nil {
+			if r.nextColumns, err = DecodeColumns(new(protocol.RowDescription), body); err == nil {
 				return
 			}
 			err = r.x.Malformed(err)
 		case typ == protocol.TypeReadyForQuery:
 			return
 		case err == nil:
-			err = copyError(typ)
+			err = CopyError(typ)
 		}
 		if err != nil {
-			r.fail(err)
+			r.Fail(err)
 			return
 		}
 	}
 }
 
-// takeSet moves on to the set that seekSet found, if it found one.
-func (r *Result) takeSet() bool {
+// NextSet moves on to the set behind one that has been read to its end, if there is one.
+func (r *Result) NextSet() bool {
 	if r.nextColumns == nil {
 		return false
 	}
@@ -151,43 +200,29 @@ func (r *Result) takeSet() bool {
 
 // skipAll reads to the end of every set, so that the statement completes and its tag is known.
 func (r *Result) skipAll() {
-	for r.Skip(); r.takeSet(); {
+	for r.Skip(); r.NextSet(); {
 		r.Skip()
 	}
 }
 
-func (r *Result) finish() error {
+// Drain reads the rest, and then is Close.
+func (r *Result) Drain() error {
 	r.skipAll()
-	return r.close(r.Err)
+	return r.Close(r.Err)
 }
 
-// close ends the exchange of a request that has one to itself.
-func (r *Result) close(err error) error {
+// Close ends the exchange of a request that has one to itself.
+func (r *Result) Close(err error) error {
 	x := r.x
 	r.x, r.open, r.peeked, r.nextColumns = nil, false, nil, nil
 	if err != nil && (errors.Is(err, ErrCopyOut) || errors.Is(err, ErrCopyBoth)) {
-		return r.span.End(r.Tag, x.Abort(err))
+		return r.Span.End(r.Tag, x.Abort(err))
 	}
-	return r.span.End(r.Tag, r.c.Annotate(x.Close(err), r.sql))
+	return r.Span.End(r.Tag, r.annotate(x.Close(err)))
 }
 
-// Annotate gives a server's error the SQL that it is about.
-func (c *Conn) Annotate(err error, sql string) error {
-	if err == nil {
-		return nil
-	}
-	// An error that ended the session is shared by all later calls.
-	if e := session.ServerError(err); e != nil && e.SQL == "" && c.session.Err() == nil && !session.SafeToRetry(err) {
-		e.SQL = sql
-		if e.Code == codeReadOnly {
-			c.target.stale.Store(true)
-		}
-	}
-	return err
-}
-
-// copyError returns the error for a reply that starts a COPY, and nil for any other.
-func copyError(typ byte) error {
+// CopyError returns the error for a reply that starts a COPY, and nil for any other.
+func CopyError(typ byte) error {
 	switch typ {
 	case protocol.TypeCopyInResponse:
 		return ErrCopyIn
@@ -197,4 +232,20 @@ func copyError(typ byte) error {
 		return ErrCopyBoth
 	}
 	return nil
+}
+
+// DecodeColumns returns the columns of a RowDescription, never nil, in the memory of into.
+func DecodeColumns(into *protocol.RowDescription, body []byte) ([]protocol.Column, error) {
+	if err := into.Decode(body); err != nil {
+		return nil, err
+	}
+	for _, column := range into.Columns {
+		if column.Format != types.Text && column.Format != types.Binary {
+			return nil, fmt.Errorf("column %q has the unknown format %d", column.Name, column.Format)
+		}
+	}
+	if into.Columns == nil {
+		into.Columns = []protocol.Column{}
+	}
+	return into.Columns, nil
 }

@@ -1,4 +1,4 @@
-package query
+package result
 
 import (
 	"cmp"
@@ -12,29 +12,30 @@ import (
 // Rows streams the result of a request that has its exchange to itself. Between
 // calls that exchange is suspended.
 type Rows struct {
-	cursor    Cursor
-	active    bool // it has yet to be closed
-	readAhead bool // the result won the race against its context
-	portal    *Portal
-	onClose   func()
-	strict    bool   // package conn is to fill every field of a struct
-	source    Source // if not nil, the rows are there until they end
+	cursor     Cursor
+	active     bool // it has yet to be closed
+	readAhead  bool // the result won the race against its context
+	portalDone *bool
+	onClose    func()
+	strict     bool   // package conn is to fill every field of a struct
+	source     Source // if not nil, the rows are there until they end
 
 	// For rows that were set aside whole, and have no exchange.
 	ctx     context.Context
 	outcome error
 }
 
-// Query sends a request and leaves its result in rows, which must be zero.
-func (c *Conn) Query(ctx context.Context, rows *Rows, req Request, args []any) error {
-	if err := c.start(ctx, &rows.cursor.Result, req, args); err != nil {
-		return err
-	}
-	return rows.open()
+// Result is where the request's result is to be put, before Open.
+func (r *Rows) Result() *Result { return &r.cursor.Result }
+
+// OpenFetch is Open for the rows of a portal. They set done if they reach its end.
+func (r *Rows) OpenFetch(done *bool) error {
+	r.portalDone = done
+	return r.Open()
 }
 
-// open readies rows whose result has been peeked at for the first Next.
-func (r *Rows) open() error {
+// Open readies rows whose result has been peeked at for the first Next.
+func (r *Rows) Open() error {
 	res := &r.cursor.Result
 	r.cursor.Start()
 	if r.active = true; r.exhausted() {
@@ -56,8 +57,8 @@ func (r *Rows) open() error {
 func (r *Rows) OpenCopy(res *Result, span Span, columns []protocol.Column, split Splitter) error {
 	r.cursor = Cursor{Result: *res, split: split, record: Record{Values: make([][]byte, len(columns))}}
 	res = &r.cursor.Result
-	res.Err, res.Columns, res.span, res.open, res.copying = nil, columns, span, true, true
-	return r.open()
+	res.Err, res.Columns, res.Span, res.open, res.copying = nil, columns, span, true, true
+	return r.Open()
 }
 
 // SetAside reads res to its end, and returns its rows for a caller that reads them
@@ -65,7 +66,7 @@ func (r *Rows) OpenCopy(res *Result, span Span, columns []protocol.Column, split
 func SetAside(ctx context.Context, res *Result) *Rows {
 	r := &Rows{cursor: Cursor{Result: Result{Columns: res.Columns, Tag: res.Tag}}, ctx: ctx}
 	if res.Open() {
-		buffer := res.c.NewResultBuffer(func(reason error) error {
+		buffer := NewBuffer(res.c, func(reason error) error {
 			return fmt.Errorf("the statement ran, but its rows were lost: %w", reason)
 		})
 		buffer.Add(res, func() bool { return ctx.Err() == nil })
@@ -103,7 +104,7 @@ func (r *Rows) NextResultSet() bool {
 		return false
 	}
 	r.cursor.Result.Skip()
-	found := r.cursor.Result.takeSet()
+	found := r.cursor.Result.NextSet()
 	r.cursor.Start()
 	r.pause(found)
 	return found
@@ -141,11 +142,11 @@ func (r *Rows) pause(more bool) {
 // end closes the rows, and leaves the final error in the result.
 func (r *Rows) end(err error) {
 	res := &r.cursor.Result
-	if r.portal != nil && !res.Open() && err == nil && !res.suspended {
-		r.portal.done = true
+	if r.portalDone != nil && !res.Open() && err == nil && !res.suspended {
+		*r.portalDone = true
 	}
 	if r.active = false; res.x != nil {
-		res.Err = res.close(err)
+		res.Err = res.Close(err)
 	} else {
 		res.buffer.Free()
 		res.open, res.Err = false, cmp.Or(r.outcome, err)
