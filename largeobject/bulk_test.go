@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
 	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/largeobject"
 )
@@ -55,7 +56,9 @@ func TestManyObjectsGoInAndOutInOrder(t *testing.T) {
 	for _, data := range contents {
 		total += int64(len(data))
 	}
-	c, proxy := connectByProxy(t, pgtest.DSN(t))
+	proxy := netfault.Start(t, pgtest.Server(t).Addr)
+	proxy.HoldUntilSync() // as some poolers do
+	c := connect(t, proxy.DSN(pgtest.DSN(t)))
 	var done largeobject.Progress
 	progress := largeobject.WithProgress(func(p largeobject.Progress) { done = p })
 	want := largeobject.Progress{Objects: int64(len(contents)), Bytes: total}

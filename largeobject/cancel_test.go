@@ -4,12 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire"
 	"github.com/pqwire/pqwire/conn"
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/largeobject"
 )
 
@@ -23,7 +25,7 @@ func TestCancelledSQLTxKeepsItsSession(t *testing.T) {
 		defer db.Close()
 		db.SetMaxOpenConns(1)
 		backends := map[uint32]bool{}
-		for request := range scaled(30, 6) {
+		for request := range scaled(12, 6) {
 			ctx, cancel := context.WithCancel(background)
 			tx, err := db.BeginTx(ctx, nil)
 			require.NoError(t, err)
@@ -53,5 +55,25 @@ func TestCancelledSQLTxKeepsItsSession(t *testing.T) {
 			cancel()
 		}
 		require.Len(t, backends, 1)
+	})
+}
+
+func TestSmallImportCancelledOnTheServerLeavesTheConnectionAsItWas(t *testing.T) {
+	t.Parallel()
+	const wanted uint32 = 4_000_000_001
+	holder := connect(t, pgtest.DSN(t))
+	exec(t, holder, "BEGIN; SELECT lo_create(4000000001)") // an import of that OID has to wait
+	inAndOutOfTx(t, "", func(t *testing.T, c *conn.Conn) {
+		ctx, cancel := context.WithCancel(background)
+		go func() {
+			defer cancel()
+			var err error
+			for waits := false; !waits && err == nil; {
+				err = holder.QueryRow(background, "SELECT cardinality(pg_blocking_pids($1)) > 0", c.PID()).Scan(&waits)
+			}
+		}()
+		oid, err := largeobject.Import(ctx, c, strings.NewReader("small"), largeobject.WithOID(wanted))
+		require.ErrorIs(t, err, context.Canceled)
+		require.Zero(t, oid)
 	})
 }

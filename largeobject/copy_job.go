@@ -25,11 +25,11 @@ type job struct {
 }
 
 func newJob(cp *copier, pair CopyJob, lists bool) *job {
-	setBytes := maxSetBytes / (1 + len(cp.options.MoreJobs)) // the jobs share the memory
+	budget := budgetFor(1 + len(cp.options.MoreJobs))
 	return &job{
 		copier: cp, CopyJob: pair, lists: lists,
-		reader:      exporter{c: pair.Source, config: new(settings), pages: &pageMap{c: pair.Source}, setBytes: setBytes},
-		writer:      importer{c: pair.Target, advance: cp.advance, stored: func(Imported) bool { return true }, limit: firstSet, setBytes: setBytes},
+		reader:      exporter{c: pair.Source, config: new(settings), pages: &pageMap{c: pair.Source}, budget: budget},
+		writer:      importer{c: pair.Target, advance: cp.advance, stored: func(Imported) bool { return true }, limit: firstSet, budget: budget},
 		targetPages: pageMap{c: pair.Target, live: true},
 	}
 }

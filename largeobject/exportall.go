@@ -40,7 +40,7 @@ func exportAll(ctx context.Context, c *conn.Conn, oids iter.Seq[types.OID], conf
 		}
 		defer tx.Rollback(ctx)
 	}
-	ex := &exporter{c: c, config: config, pages: &pageMap{c: c}, limit: firstSet, setBytes: maxSetBytes}
+	ex := &exporter{c: c, config: config, pages: &pageMap{c: c}, limit: firstSet, budget: budgetFor(1)}
 	var page []Info
 	flush := func() error {
 		if err := measure(ctx, c, page); err != nil {
@@ -95,17 +95,15 @@ func measure(ctx context.Context, c *conn.Conn, objects []Info) error {
 // An exporter reads objects inside a transaction. No set is in flight while its
 // caller has control, so a slow one cannot run the server into statement_timeout.
 type exporter struct {
-	c        *conn.Conn
-	config   *settings
-	pages    *pageMap
-	limit    int // objects in the next set
-	setBytes int // ends a set early
+	c      *conn.Conn
+	config *settings
+	pages  *pageMap
+	limit  int // objects in the next set
+	budget setBudget
 
 	data []byte // of the current set
 	ends []int  // where each object ends in data
 }
-
-func travelsInSet(object Info) bool { return object.Size >= 0 && object.Size <= maxInSet }
 
 // each passes each object, whose size has been measured, to visit.
 func (ex *exporter) each(ctx context.Context, objects []Info, visit func(*Content, error) error) error {
@@ -117,7 +115,7 @@ func (ex *exporter) each(ctx context.Context, objects []Info, visit func(*Conten
 		start, ends := 0, ex.ends
 		for _, object := range objects[:n] {
 			content := newContent(ctx, ex.c, ex.config, ex.pages, object.OID)
-			if travelsInSet(object) {
+			if ex.budget.admits(object) {
 				// One that has grown since it was measured is streamed.
 				if data := ex.data[start:ends[0]]; int64(len(data)) <= object.Size {
 					content.hold(data)
@@ -137,8 +135,8 @@ func (ex *exporter) each(ctx context.Context, objects []Info, visit func(*Conten
 func (ex *exporter) fetch(ctx context.Context, objects []Info) (n int, err error) {
 	oids, lengths := newArray(types.OIDOID), newArray(types.Int4OID)
 	count, bytes := 0, int64(0)
-	for ; n < len(objects) && count < ex.limit && bytes < int64(ex.setBytes); n++ {
-		if object := objects[n]; travelsInSet(object) {
+	for ; n < len(objects) && count < ex.limit && bytes < int64(ex.budget.bytes); n++ {
+		if object := objects[n]; ex.budget.admits(object) {
 			oids.add(be32(object.OID))
 			lengths.add(be32(uint32(object.Size + 1)))
 			count, bytes = count+1, bytes+object.Size

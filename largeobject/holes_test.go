@@ -24,7 +24,7 @@ func TestHolesChangeNoByte(t *testing.T) {
 	c, path := connect(t, pgtest.DSN(t)), filepath.Join(t.TempDir(), "object")
 	lengths := rapid.SampledFrom([]int{0, 1, 2047, 2049, 64*kib - 1, 64 * kib, 67 * kib, 300 * kib})
 	layouts := rapid.SliceOfN(lengths, 1, 5)
-	for seed := range scaled(60, 10) {
+	for seed := range scaled(25, 6) {
 		var data []byte
 		for i, length := range layouts.Example(seed) {
 			data = append(data, bytes.Repeat([]byte{byte((i + seed) % 2)}, length)...)

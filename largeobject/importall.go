@@ -17,18 +17,6 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
-const (
-	// maxInSet is the largest object that travels in a set. A larger one is streamed.
-	maxInSet = 1 << 20
-
-	// A set is what one round trip carries. The first is small, so that the other
-	// side can start early, and each is three times the last.
-	firstSet, maxSet = 100, 1000
-	maxSetBytes      = 4 << 20
-)
-
-func nextSetSize(last int) int { return min(3*last, maxSet) }
-
 // errStopped unwinds a call whose loop has ended early.
 var errStopped = errors.New("the loop has ended")
 
@@ -82,7 +70,7 @@ func importAll(ctx context.Context, c *conn.Conn, sources iter.Seq2[Source, erro
 		return err
 	}
 	defer tx.Rollback(ctx)
-	im := &importer{c: c, advance: config.meter.add, stored: stored, limit: firstSet, setBytes: maxSetBytes}
+	im := &importer{c: c, advance: config.meter.add, stored: stored, limit: firstSet, budget: budgetFor(1)}
 	defer im.abandon()
 	guard := newGuard(ctx, (*query.Conn)(c))
 	holes := func() (bool, error) { return config.holes, nil }
@@ -122,7 +110,7 @@ type importer struct {
 	oids, data array
 	runs       []runStart
 	limit      int // objects
-	setBytes   int // ends a set early
+	budget     setBudget
 
 	inFlight []Imported
 	reply    *sentStatement // nil if nothing is in flight
@@ -134,7 +122,7 @@ type runStart struct{ oids, data int }
 // add reads one object from p. holes says whether it is to have any.
 func (im *importer) add(ctx context.Context, object Imported, p pump, holes func() (bool, error)) error {
 	if im.head == nil {
-		im.head = make([]byte, maxInSet+1)
+		im.head = make([]byte, im.budget.largest+1)
 	}
 	head, whole, err := readHead(p.from, im.head)
 	sparse := false
@@ -169,7 +157,7 @@ func (im *importer) gather(ctx context.Context, object Imported, data []byte) er
 	im.oids.add(be32(object.OID))
 	im.data.add(data)
 	object.Size = int64(len(data))
-	if im.gathered = append(im.gathered, object); len(im.gathered) < im.limit && len(im.data.bytes) < im.setBytes {
+	if im.gathered = append(im.gathered, object); len(im.gathered) < im.limit && len(im.data.bytes) < im.budget.bytes {
 		return nil
 	}
 	return im.send(ctx)

@@ -6,11 +6,13 @@ import (
 	"hash/crc32"
 	"io"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/largeobject"
 )
 
@@ -25,7 +27,7 @@ func hugeSize(full int64) int64 {
 }
 
 // requireLittleMemory checks the live heap all the while that work runs.
-func requireLittleMemory(t *testing.T, work func()) {
+func requireLittleMemory(t *testing.T, limit int64, work func()) {
 	live := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()
@@ -50,7 +52,7 @@ func requireLittleMemory(t *testing.T, work func()) {
 		close(done)
 		used := <-peak - before
 		t.Logf("peak memory: %.1f MiB", float64(used)/mib)
-		require.Less(t, used, int64(16*mib))
+		require.Less(t, used, limit)
 	}()
 	work()
 }
@@ -75,7 +77,7 @@ func TestHugeStreamNeedsLittleMemory(t *testing.T) {
 			offset += int64(len(p))
 			return sent.Write(p)
 		}), size)
-		requireLittleMemory(t, func() {
+		requireLittleMemory(t, 16*mib, func() {
 			oid, err := largeobject.Import(t.Context(), c, source)
 			require.NoError(t, err)
 			n, err := largeobject.Export(t.Context(), c, oid, received)
@@ -94,7 +96,7 @@ func TestHugeWriteAndReadNeedLittleMemory(t *testing.T) {
 		c := connect(t, dsn)
 		defer begin(t, c).Rollback(background)
 		o := open(t, c, store(t, c, nil), largeobject.ReadWrite)
-		requireLittleMemory(t, func() {
+		requireLittleMemory(t, 16*mib, func() {
 			write(t, o, data)
 			clear(data)
 			n, err := o.ReadAt(data, 0)
@@ -102,5 +104,23 @@ func TestHugeWriteAndReadNeedLittleMemory(t *testing.T) {
 			require.Equal(t, len(data), n)
 		})
 		require.Equal(t, want, crc32.ChecksumIEEE(data))
+	})
+}
+
+// Objects just small enough for a set take the most memory.
+func TestManyObjectsNeedLittleMemory(t *testing.T) {
+	source, target := connect(t, pgtest.Database(t, "")), connect(t, pgtest.Database(t, ""))
+	contents := slices.Repeat([][]byte{make([]byte, mib)}, scaled(48, 6))
+	requireLittleMemory(t, 40*mib, func() {
+		var oids []uint32
+		for object, err := range largeobject.ImportAll(background, source, sourcesOf(contents)) {
+			require.NoError(t, err)
+			oids = append(oids, object.OID)
+		}
+		require.EqualValues(t, len(contents), mustCopy(t, target, source, largeobject.CopyOptions{}).Copied)
+		for content, err := range largeobject.ExportAll(background, target, slices.Values(oids)) {
+			require.NoError(t, err)
+			require.EqualValues(t, mib, content.Size)
+		}
 	})
 }

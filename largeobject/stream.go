@@ -66,7 +66,7 @@ func (p pump) run() (total int64, err error) {
 	for done := false; !done; {
 		n, readErr := p.from.Read(buffer)
 		step, err := p.write(buffer[:n])
-		if done = readErr == io.EOF; err == nil && !done { //nolint:errorlint // a wrapped EOF is a failure, as for io.Copy
+		if done = readErr == io.EOF; err == nil && !done { // a wrapped EOF is a failure, as for io.Copy
 			err = readErr
 		}
 		if err == nil && sparse != nil {
@@ -177,7 +177,7 @@ func readHead(r io.Reader, buffer []byte) (head []byte, whole bool, err error) {
 		n, err = r.Read(buffer[filled:])
 		filled += n
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, as for io.Copy
+	if err == io.EOF { // a wrapped EOF is a failure, as for io.Copy
 		return buffer[:filled], true, nil
 	}
 	return buffer[:filled], false, err

@@ -38,7 +38,7 @@ func newLOCommand() *cobra.Command {
 // unless GOMEMLIMIT has set a limit.
 func limitMemory() {
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
-		debug.SetMemoryLimit(72 << 20)
+		debug.SetMemoryLimit(64 << 20)
 	}
 }
 

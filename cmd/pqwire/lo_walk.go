@@ -44,7 +44,7 @@ func walk(name string, warn func(error), yield func(string, error) bool) (more b
 	defer directory.Close()
 	for more = true; more; {
 		entries, err := directory.ReadDir(sortedEntries)
-		if err == io.EOF { //nolint:errorlint // ReadDir returns it bare
+		if err == io.EOF {
 			return true
 		} else if err != nil {
 			return yield("", err)
