@@ -44,6 +44,7 @@ linters:
           deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
           allow:
             - github.com/pqwire/pqwire/internal/sqltext$
+            - github.com/pqwire/pqwire/internal/usertype$
             - github.com/pqwire/pqwire/types$
         stmt:
           files: ['**/internal/stmt/*.go', '!$test']

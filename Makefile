@@ -86,6 +86,7 @@ tools: test-tools compat-tools
 test-tools:
 	@scripts/tool pgbouncer >/dev/null
 	@scripts/tool kdc >/dev/null
+	@scripts/tool pgvector >/dev/null
 
 compat-tools:
 	@scripts/tool pgpool >/dev/null

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pqwire/pqwire/internal/query"
+	"github.com/pqwire/pqwire/internal/result"
 )
 
 // A Portal is a statement that the server runs a few rows at a time. Query
@@ -28,7 +29,7 @@ func (c *Conn) DescribeCursor(ctx context.Context, name string) ([]Column, error
 func (p *Portal) Fetch(ctx context.Context, limit int) (*Rows, error) {
 	rows := new(Rows)
 	if err := (*query.Portal)(p).Fetch(ctx, rows.inner(), limit); err != nil {
-		return nil, err
+		return (*Rows)(result.FailedRows(err)), err
 	}
 	return rows, nil
 }

@@ -32,7 +32,8 @@ func (c *Conn) Exec(ctx context.Context, sql string, args ...any) (CommandTag, e
 }
 
 // Query runs sql like Exec, and returns once its first row, or its end, has
-// arrived. ctx governs the rows until they are closed.
+// arrived. ctx governs the rows until they are closed. Beside an error they
+// are closed already, and report it too.
 func (c *Conn) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
 	return c.query(ctx, query.Request{SQL: sql}, args)
 }
@@ -53,7 +54,7 @@ func (c *Conn) exec(ctx context.Context, req query.Request, args []any) (Command
 func (c *Conn) query(ctx context.Context, req query.Request, args []any) (*Rows, error) {
 	rows := new(Rows)
 	if err := c.inner().Query(ctx, rows.inner(), req, args); err != nil {
-		return nil, err
+		return (*Rows)(result.FailedRows(err)), err
 	}
 	return rows, nil
 }

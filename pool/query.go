@@ -32,17 +32,20 @@ func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.Comm
 func (p *Pool) Query(ctx context.Context, sql string, args ...any) (rows *conn.Rows, err error) {
 	var shared answer
 	pc, args, answered := p.route(ctx, sql, args, wantRows, &shared)
-	if answered {
-		return (*conn.Rows)(shared.rows), shared.err
+	if answered && shared.err != nil {
+		return (*conn.Rows)(result.FailedRows(shared.err)), shared.err
+	} else if answered {
+		return (*conn.Rows)(shared.rows), nil
 	}
 	pc, err = p.attempt(ctx, pc, sql, func(pc *pooledConn) (err error) {
 		rows, err = pc.conn.Query(ctx, sql, args...)
 		return err
 	})
-	if err == nil {
-		(*result.Rows)(rows).OnClose(pc.release)
+	if err != nil {
+		return (*conn.Rows)(result.FailedRows(err)), err
 	}
-	return rows, err
+	(*result.Rows)(rows).OnClose(pc.release)
+	return rows, nil
 }
 
 // QueryRow is [conn.Conn.QueryRow] on some connection, which is free again

@@ -1,7 +1,7 @@
 package state
 
 import (
-	"github.com/pqwire/pqwire/internal/usertype" //nolint:depguard // a leaf, like package types
+	"github.com/pqwire/pqwire/internal/usertype"
 	"github.com/pqwire/pqwire/types"
 )
 
