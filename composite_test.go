@@ -181,6 +181,26 @@ func TestRecordsScanIntoStructs(t *testing.T) {
 		"element 2: field 1 (ID int8): the value is not a whole number")
 }
 
+func TestAByteSliceFieldKeepsItsBackslashes(t *testing.T) {
+	c, _ := twoSessions(t, "")
+	var got struct {
+		Bytes   []byte
+		Pointer *[]byte
+	}
+	for field, want := range map[string]string{
+		`'\x5c5c00'::bytea`: "\\\\\x00", `'{"a": "x\"y"}'::jsonb`: `{"a": "x\"y"}`, `'C:\dir\\x'::text`: `C:\dir\\x`, `'\xAB'::text`: `\xAB`,
+	} {
+		require.NoError(t, c.QueryRow(t.Context(), "SELECT row(v, v) FROM (SELECT "+field+" v) s").Scan(&got), field)
+		assert.Equal(t, want, string(got.Bytes))
+		assert.Equal(t, want, string(*got.Pointer))
+	}
+	const ambiguous = `SELECT row('{"a": "x\\y"}'::jsonb, NULL)`
+	assert.ErrorContains(t, c.QueryRow(t.Context(), ambiguous).Scan(&got), "json.RawMessage")
+	var document struct{ A, B json.RawMessage }
+	require.NoError(t, c.QueryRow(t.Context(), ambiguous).Scan(&document))
+	assert.Equal(t, `{"a": "x\\y"}`, string(document.A))
+}
+
 func TestTimesInCompositesAreRightUnderEveryStyle(t *testing.T) {
 	t.Parallel()
 	c := connectNative(t, pgtest.DSN(t)+" timezone=Europe/Berlin")

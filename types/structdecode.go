@@ -1,7 +1,9 @@
 package types
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -90,11 +92,39 @@ func (s *Settings) fillStruct(text []byte, target reflect.Value, fields []struct
 		if texts[i] != nil && s.setPlain(field, fields[i].plain, texts[i]) {
 			continue
 		}
-		if err := s.decodePart(opaque, Text, texts[i], field.Addr().Interface(), depth); err != nil {
+		oid, err := fieldType(field.Type(), texts[i])
+		if err == nil {
+			err = s.decodePart(oid, Text, texts[i], field.Addr().Interface(), depth)
+		}
+		if err != nil {
 			return fmt.Errorf("field %d (%s %v): %w", i+1, fields[i].name, field.Type(), err)
 		}
 	}
 	return nil
+}
+
+var errTextOrBytea = errors.New("its backslashes read one way as text and another as bytea: " +
+	"scan text into a string and JSON into a json.RawMessage, or for bytea set bytea_output to hex")
+
+// fieldType is the type to read a field as. A result does not give it, and for a byte
+// slice that matters if the text has a backslash.
+func fieldType(t reflect.Type, text []byte) (OID, error) {
+	for range maxDepth {
+		if t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+	}
+	if t.Kind() != reflect.Slice || t.Elem().Kind() != reflect.Uint8 || t == reflect.TypeFor[json.RawMessage]() ||
+		readsItself(t) || bytes.IndexByte(text, '\\') < 0 {
+		return opaque, nil
+	}
+	if digits, ok := bytes.CutPrefix(text, []byte(`\x`)); ok && len(digits)%2 == 0 && len(bytes.TrimLeft(digits, hexDigits)) == 0 {
+		return ByteaOID, nil
+	}
+	if _, isBytea := appendBytea(nil, text); !isBytea || bytes.HasPrefix(text, []byte(`\x`)) {
+		return TextOID, nil
+	}
+	return 0, errTextOrBytea
 }
 
 const matchedInOrder = "they are matched in order, and the tag `db:\"-\"` leaves one out"
