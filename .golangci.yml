@@ -103,6 +103,9 @@ linters:
             - github.com/pqwire/pqwire/protocol$
             - github.com/pqwire/pqwire/internal/socket/pace$
             - github.com/pqwire/pqwire/internal/connect
+        adapter:
+          files: ['**/pgxcompat/*.go', '!$test']
+          deny: [{pkg: github.com/pqwire/pqwire/internal, desc: 'pgxcompat is a module of its own, and uses only public packages'}]
         rigs:
           files: ['!$test', '!**/internal/testing/**', '!**/internal/cmd/**', '!**/internal/generate/**', '!**/bench/**', '!**/compat/**']
           deny: [{pkg: github.com/pqwire/pqwire/internal/testing, desc: 'only tests, benchmarks and tools import a test rig'}]

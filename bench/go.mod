@@ -6,6 +6,7 @@ require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/lib/pq v1.12.3
 	github.com/pqwire/pqwire v0.0.0
+	github.com/pqwire/pqwire/pgxcompat v0.0.0
 	github.com/stretchr/testify v1.12.1
 )
 
@@ -23,3 +24,5 @@ require (
 )
 
 replace github.com/pqwire/pqwire => ../
+
+replace github.com/pqwire/pqwire/pgxcompat => ../pgxcompat

@@ -1,0 +1,111 @@
+package pgxcompat
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/pqwire/pqwire/types"
+)
+
+// A cell holds one column's value of the row being copied. The Writer gets a pointer
+// into it, which costs no allocation.
+type cell struct {
+	integer int64
+	float   float64
+	boolean bool
+	text    string
+	moment  time.Time
+	uuid    [16]byte
+	buffer  []byte
+}
+
+// native returns a value that the Writer stores as pgx stores this one, if it is one
+// of the common pairs of a Go type and a column's.
+func (c *cell) native(oid types.OID, value any) (_ any, ok bool) {
+	isInteger := oid == pgtype.Int2OID || oid == pgtype.Int4OID || oid == pgtype.Int8OID
+	switch v := value.(type) {
+	case nil:
+		return nil, true
+	case int, int16, int32, int64:
+		return value, isInteger || oid == pgtype.Float4OID || oid == pgtype.Float8OID
+	case float32, float64:
+		return value, oid == pgtype.Float4OID || oid == pgtype.Float8OID
+	case bool:
+		return value, oid == pgtype.BoolOID
+	case string:
+		return value, oid != pgtype.ByteaOID
+	case []byte:
+		return value, oid == pgtype.ByteaOID
+	case [16]byte:
+		return value, oid == pgtype.UUIDOID
+	case time.Time:
+		return c.setMoment(v), oid == pgtype.TimestamptzOID || oid == pgtype.TimestampOID || oid == pgtype.DateOID
+	case pgtype.Int2:
+		c.integer = int64(v.Int16)
+		return &c.integer, isInteger && v.Valid
+	case pgtype.Int4:
+		c.integer = int64(v.Int32)
+		return &c.integer, isInteger && v.Valid
+	case pgtype.Int8:
+		c.integer = v.Int64
+		return &c.integer, isInteger && v.Valid
+	case pgtype.Float8:
+		c.float = v.Float64
+		return &c.float, oid == pgtype.Float8OID && v.Valid
+	case pgtype.Bool:
+		c.boolean = v.Bool
+		return &c.boolean, oid == pgtype.BoolOID && v.Valid
+	case pgtype.Text:
+		c.text = v.String
+		return &c.text, (oid == pgtype.TextOID || oid == pgtype.VarcharOID) && v.Valid
+	case pgtype.UUID:
+		c.uuid = v.Bytes
+		return &c.uuid, oid == pgtype.UUIDOID && v.Valid
+	case pgtype.Timestamptz:
+		return c.setMoment(v.Time), oid == pgtype.TimestamptzOID && v.Valid && v.InfinityModifier == pgtype.Finite
+	}
+	return nil, false
+}
+
+// setMoment cuts the nanoseconds off, which pqwire would round.
+func (c *cell) setMoment(t time.Time) *time.Time {
+	if extra := t.Nanosecond() % 1000; extra != 0 {
+		t = t.Add(-time.Duration(extra))
+	}
+	c.moment = t
+	return &c.moment
+}
+
+// defaults reads what pgtype has written, which depends on no session.
+var defaults = types.NewSettings(nil)
+
+// encoded returns what the Writer needs to store what pgtype makes of value. The Writer
+// chooses its own format, so that is text for most types.
+func (c *cell) encoded(m *typeMap, oid types.OID, value any) (any, error) {
+	if c.buffer == nil {
+		c.buffer = make([]byte, 0, 64)
+	}
+	// pgtype takes bytes for the text of a value only where it cannot take them for the value.
+	t := reflect.TypeOf(plain(value))
+	isBytes := t != nil && t.Kind() == reflect.Slice && elementOf(t).Kind() == reflect.Uint8
+	first := types.Text
+	if oid == pgtype.ByteaOID || oid == pgtype.UUIDOID || isBytes && defaults.HasBinary(oid) {
+		first = m.formatFor(oid, value)
+	}
+	out, format, err := m.encode(c.buffer[:0], oid, first, value)
+	if err != nil || out == nil {
+		return nil, err
+	}
+	switch c.buffer = out; {
+	case oid == pgtype.ByteaOID:
+		var raw []byte
+		err := defaults.Decode(oid, format, out, &raw)
+		return raw, err
+	case format == types.Binary:
+		return &c.text, defaults.Decode(oid, format, out, &c.text)
+	}
+	c.text = string(out)
+	return &c.text, nil
+}
