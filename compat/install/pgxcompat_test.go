@@ -72,12 +72,12 @@ func TestPgxcompatInstallsFromALocalGitURL(t *testing.T) {
 	downloads := filepath.Join(run(adapter, "go", "env", "GOMODCACHE"), "cache", "download")
 	require.NoError(t, os.WriteFile(filepath.Join(app, "main.go"), []byte(pgxProgram), 0o600))
 	// A private module cache keeps these commits out of the real one.
-	env = append(env, "GOMODCACHE="+t.TempDir(), "GOFLAGS=-modcacherw -mod=mod -trimpath", "GOTOOLCHAIN=local", "GOWORK=off", "GOSUMDB=off",
+	env = append(env, "GOMODCACHE="+t.TempDir(), "GOFLAGS=-modcacherw -mod=mod", "GOTOOLCHAIN=local", "GOWORK=off", "GOSUMDB=off",
 		"GOPROXY=file://"+filepath.ToSlash(downloads), "GONOPROXY="+modulePath, "GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+filepath.ToSlash(repository)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+modulePath)
 	run(app, "go", "mod", "init", "app")
 	run(app, "go", "get", modulePath+"/pgxcompat@main")
-	run(app, "go", "build", "-o", "app", ".")
+	run(app, "go", "build", "-gcflags=github.com/...=-N -l -dwarf=false", "-ldflags=-s", "-o", "app", ".")
 
 	env = []string{"DATABASE_URL=" + pgtest.DSN(t)}
 	assert.Equal(t, "[1 2 3] <nil>\n\"1.5\" <nil>", run(app, filepath.Join(app, "app")))
