@@ -24,7 +24,7 @@ help:
 	@echo 'make test       test with the race detector on the newest server found, or PG_BINDIR'
 	@echo 'make test-all   run the short tests on PostgreSQL $(VERSIONS)'
 	@echo 'make soak       work under faults for DURATION=$(DURATION), then audit; repeat a round with SEED=n'
-	@echo 'make compat     test the other modules: against libpq 18, lib/pq, real applications, H2 and Pgpool'
+	@echo 'make compat     test the other modules: against libpq 18, lib/pq, pgx, real applications, H2 and Pgpool'
 	@echo 'make bench      benchmark beside libpq, pgx and lib/pq; choose with BENCH=regexp and BENCHFLAGS (bench/README.md)'
 	@echo 'make lint       run golangci-lint and go vet, check api.txt, and build for $(PLATFORMS)'
 	@echo 'make api        add new exported names to api.txt'

@@ -3,6 +3,7 @@ package pqwire_test
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"testing"
@@ -152,6 +153,22 @@ func TestCallerChoosesResultFormats(t *testing.T) {
 		}
 		assert.Equal(t, conn.TxOpen, c.TxStatus())
 	}
+}
+
+func TestARowCanBeReadRaw(t *testing.T) {
+	t.Parallel()
+	_, c := quickSchema(t)
+	for range 4 {
+		row := c.QueryRow(t.Context(), "SELECT 7 AS n, NULL", integersInBinary)
+		assert.Equal(t, io.EOF, row.ScanRaw(func(columns []conn.Column, values [][]byte) error {
+			assert.Equal(t, [][]byte{{0, 0, 0, 7}, nil}, values)
+			assert.Equal(t, "n", columns[0].Name)
+			columns[0].Name = "the caller's own"
+			return io.EOF
+		}))
+		assert.ErrorContains(t, row.ScanRaw(nil), "scanned already")
+	}
+	assert.Equal(t, conn.ErrNoRows, c.QueryRow(t.Context(), "SELECT 1 WHERE false").ScanRaw(nil))
 }
 
 func TestChosenFormatsFollowTheColumns(t *testing.T) {

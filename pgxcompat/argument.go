@@ -22,33 +22,29 @@ type argument struct {
 
 var _ types.Encoder = (*argument)(nil)
 
-// An argumentList is the memory for one statement's arguments.
-type argumentList struct {
-	args    []any
-	wrapped []argument
-}
-
 // bind returns pqwire's arguments for pgx's. formats may be nil. They are valid until
-// the next call.
-func (l *argumentList) bind(m *typeMap, values []any, formats any) []any {
-	l.args = slices.Grow(l.args[:0], len(values)+1)
-	l.wrapped = slices.Grow(l.wrapped[:0], len(values))
+// the next bind or unbind.
+func (m *typeMap) bind(values []any, formats any) []any {
+	m.unbind()
+	m.wrapped = slices.Grow(m.wrapped, len(values)) // so that none of them moves
 	for _, value := range values {
 		if needsEncoder(value) {
-			l.wrapped = append(l.wrapped, argument{value, m})
-			value = &l.wrapped[len(l.wrapped)-1]
+			m.wrapped = append(m.wrapped, argument{value, m})
+			value = &m.wrapped[len(m.wrapped)-1]
 		}
-		l.args = append(l.args, value)
+		m.args = append(m.args, value)
 	}
 	if formats != nil {
-		l.args = append(l.args, formats)
+		m.args = append(m.args, formats)
 	}
-	return l.args
+	return m.args
 }
 
-func (m *typeMap) bind(values []any, formats any) []any {
-	var l argumentList
-	return l.bind(m, values, formats)
+// unbind lets go of the caller's values.
+func (m *typeMap) unbind() {
+	clear(m.args)
+	clear(m.wrapped)
+	m.args, m.wrapped = m.args[:0], m.wrapped[:0]
 }
 
 // needsEncoder is false for what both drivers send alike to every type. pgx has the

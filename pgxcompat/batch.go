@@ -66,12 +66,10 @@ func (b *batchResults) send(q *querier) (err error) {
 	if b.pipeline, err = pipeline.Start(b.ctx, b.held.Conn); err != nil {
 		return err
 	}
-	// A pipeline has encoded one query's arguments before it takes the next.
-	var scratch argumentList
 	for i, query := range b.queries {
 		s, err := q.statement(b.ctx, query.SQL, query.Arguments)
 		if err == nil {
-			err = b.pipeline.Query(s.sql, scratch.bind(b.m, s.args, s.formatsIn(b.m))...)
+			err = b.pipeline.Query(s.sql, b.m.bind(s.args, s.formatsIn(b.m))...)
 		}
 		if err != nil {
 			return err

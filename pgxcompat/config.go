@@ -69,7 +69,8 @@ func translateKeys(options conninfo.Options) error {
 	default:
 		return errors.New(modeKey + " must be cache_statement, cache_describe, describe_exec, exec or simple_protocol")
 	}
-	for key, value := range map[string]string{"statement_mode": mode, "statement_cache_size": size} {
+	// As in pgx, transactions and batches use prepared statements without verifying them.
+	for key, value := range map[string]string{"statement_mode": mode, "statement_cache_size": size, "stale_guard": "off"} {
 		if value != "" && options[key] == "" {
 			options[key] = value
 		}

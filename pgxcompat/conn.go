@@ -78,13 +78,13 @@ func (c *Conn) BeginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, erro
 
 // Deallocate forgets a name that Prepare gave.
 func (c *Conn) Deallocate(_ context.Context, name string) error {
-	c.names.Delete(name)
+	c.names.change(func(texts map[string]string) { delete(texts, name) })
 	return nil
 }
 
 // DeallocateAll forgets those names, and drops the session's prepared statements.
 func (c *Conn) DeallocateAll(ctx context.Context) error {
-	c.names.Clear()
+	c.names.change(func(texts map[string]string) { clear(texts) })
 	_, err := c.native.Exec(ctx, "DEALLOCATE ALL")
 	return translate(err)
 }

@@ -2,6 +2,7 @@ package pgxcompat
 
 import (
 	"reflect"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -42,31 +43,48 @@ func (c *cell) native(oid types.OID, value any) (_ any, ok bool) {
 		return value, oid == pgtype.UUIDOID
 	case time.Time:
 		return c.setMoment(v), oid == pgtype.TimestamptzOID || oid == pgtype.TimestampOID || oid == pgtype.DateOID
+	case []string:
+		return value, oid == pgtype.TextArrayOID || oid == pgtype.VarcharArrayOID
+	case []int, []int32, []int64:
+		return value, oid == pgtype.Int4ArrayOID || oid == pgtype.Int8ArrayOID
 	case pgtype.Int2:
 		c.integer = int64(v.Int16)
-		return &c.integer, isInteger && v.Valid
+		return orNull(&c.integer, v.Valid), isInteger
 	case pgtype.Int4:
 		c.integer = int64(v.Int32)
-		return &c.integer, isInteger && v.Valid
+		return orNull(&c.integer, v.Valid), isInteger
 	case pgtype.Int8:
 		c.integer = v.Int64
-		return &c.integer, isInteger && v.Valid
+		return orNull(&c.integer, v.Valid), isInteger
 	case pgtype.Float8:
 		c.float = v.Float64
-		return &c.float, oid == pgtype.Float8OID && v.Valid
+		return orNull(&c.float, v.Valid), oid == pgtype.Float8OID
 	case pgtype.Bool:
 		c.boolean = v.Bool
-		return &c.boolean, oid == pgtype.BoolOID && v.Valid
+		return orNull(&c.boolean, v.Valid), oid == pgtype.BoolOID
 	case pgtype.Text:
 		c.text = v.String
-		return &c.text, (oid == pgtype.TextOID || oid == pgtype.VarcharOID) && v.Valid
+		return orNull(&c.text, v.Valid), oid == pgtype.TextOID || oid == pgtype.VarcharOID
 	case pgtype.UUID:
 		c.uuid = v.Bytes
-		return &c.uuid, oid == pgtype.UUIDOID && v.Valid
+		return orNull(&c.uuid, v.Valid), oid == pgtype.UUIDOID
 	case pgtype.Timestamptz:
-		return c.setMoment(v.Time), oid == pgtype.TimestamptzOID && v.Valid && v.InfinityModifier == pgtype.Finite
+		return orNull(c.setMoment(v.Time), v.Valid), oid == pgtype.TimestamptzOID && v.InfinityModifier == pgtype.Finite
+	case pgtype.Numeric:
+		if oid == pgtype.NumericOID && v.Valid && !v.NaN && v.InfinityModifier == pgtype.Finite && v.Int != nil && v.Int.IsInt64() {
+			c.buffer = strconv.AppendInt(append(strconv.AppendInt(c.buffer[:0], v.Int.Int64(), 10), 'e'), int64(v.Exp), 10)
+			c.text = string(c.buffer)
+			return &c.text, true
+		}
 	}
 	return nil, false
+}
+
+func orNull(value any, valid bool) any {
+	if valid {
+		return value
+	}
+	return nil
 }
 
 // setMoment cuts the nanoseconds off, which pqwire would round.

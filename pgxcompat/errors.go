@@ -29,11 +29,10 @@ func translate(err error) error {
 
 // translateForSQL leaves database/sql's own errors, and the application's, as they are.
 func translateForSQL(err error) error {
-	var connect *conn.ConnectError
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), errors.As(err, &connect),
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), errors.As(err, new(*conn.ConnectError)),
 		errors.Is(err, conn.ErrClosed), errors.Is(err, conn.ErrOutcomeUnknown), errors.Is(err, pool.ErrClosed):
 		return &bothError{err}
 	}

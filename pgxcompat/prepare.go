@@ -3,25 +3,52 @@ package pgxcompat
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // statementNames maps the names that Prepare gave to their texts.
 type statementNames struct {
-	sync.Map
 	outer *statementNames // the pool's, or nil
+
+	mu    sync.Mutex                        // serialises change
+	texts atomic.Pointer[map[string]string] // replaced, never changed
 }
 
 // text returns the SQL of that name, or else name itself.
 func (n *statementNames) text(name string) string {
 	for ; n != nil; n = n.outer {
-		if sql, ok := n.Load(name); ok {
-			return sql.(string)
+		if texts := n.texts.Load(); texts != nil {
+			if sql, ok := (*texts)[name]; ok {
+				return sql
+			}
 		}
 	}
 	return name
+}
+
+func (n *statementNames) change(edit func(texts map[string]string)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	texts := map[string]string{}
+	if earlier := n.texts.Load(); earlier != nil {
+		maps.Copy(texts, *earlier)
+	}
+	edit(texts)
+	n.texts.Store(&texts)
+}
+
+// add reports false if name stands for another text.
+func (n *statementNames) add(name, sql string) (added bool) {
+	n.change(func(texts map[string]string) {
+		if earlier, taken := texts[name]; !taken || earlier == sql {
+			texts[name], added = sql, true
+		}
+	})
+	return added
 }
 
 // Prepare checks sql, and lets name stand for it in later calls. On a pool that holds
@@ -39,12 +66,10 @@ func (q *querier) Prepare(ctx context.Context, name, sql string) (_ *pgconn.Stat
 	if err != nil {
 		return nil, translate(err)
 	}
-	if name != "" && name != sql {
-		if earlier, _ := q.names.LoadOrStore(name, sql); earlier != sql {
-			return nil, &pgconn.PgError{
-				Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: "42P05",
-				Message: fmt.Sprintf("prepared statement %q already exists", name), Hint: "Deallocate it, or choose another name.",
-			}
+	if name != "" && name != sql && !q.names.add(name, sql) {
+		return nil, &pgconn.PgError{
+			Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: "42P05",
+			Message: fmt.Sprintf("prepared statement %q already exists", name), Hint: "Deallocate it, or choose another name.",
 		}
 	}
 	return &pgconn.StatementDescription{Name: name, SQL: sql, ParamOIDs: d.Params, Fields: fieldDescriptions(d.Columns)}, nil

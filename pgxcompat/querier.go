@@ -71,7 +71,16 @@ func (q *querier) Query(ctx context.Context, sql string, args ...any) (pgx.Rows,
 
 // QueryRow is Query for the first row. Any error is returned by its Scan.
 func (q *querier) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
-	return (*row)(q.query(ctx, sql, args))
+	target, ok := q.target.(conn.Querier)
+	if !ok || q.tracers != nil { // a tracer wants the tag, which only rows have
+		return (*row)(q.query(ctx, sql, args))
+	}
+	s, err := q.statement(ctx, sql, args)
+	if err != nil {
+		return &row{err: err}
+	}
+	m := q.maps.get()
+	return &heldRow{native: *target.QueryRow(ctx, s.sql, m.bind(s.args, s.formatsIn(m))...), rows: rows{adapter: q.adapter, m: m}, byMap: s.formats == nil}
 }
 
 func (q *querier) query(ctx context.Context, sql string, args []any) *rows {

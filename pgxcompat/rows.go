@@ -60,7 +60,12 @@ type columnPlan struct {
 
 // open starts on a result. byMap says that r.m chose its formats.
 func (r *rows) open(result result, byMap bool) {
-	r.result, r.columns = result, result.Columns()
+	r.result = result
+	r.describe(result.Columns(), byMap)
+}
+
+func (r *rows) describe(columns []conn.Column, byMap bool) {
+	r.columns = columns
 	for i := range r.columns {
 		if column := &r.columns[i]; byMap && column.Format == types.Binary {
 			if t, ok := r.m.TypeForOID(column.TypeOID); !ok || !t.Codec.FormatSupported(types.Binary) {
@@ -213,23 +218,4 @@ func (r *rows) TypeMap() *pgtype.Map {
 		return nil
 	}
 	return r.m.Map
-}
-
-// A row is a pgx.Row.
-type row rows
-
-func (first *row) Scan(dest ...any) error {
-	r := (*rows)(first)
-	defer r.Close() // a Scanner may panic
-	for _, d := range dest {
-		if _, borrows := d.(*pgtype.DriverBytes); borrows {
-			r.fail(errors.New("a pgtype.DriverBytes would outlive the row of a QueryRow: use Query, or a []byte"))
-		}
-	}
-	if !r.Next() {
-		return cmp.Or(r.err, pgx.ErrNoRows)
-	}
-	_ = r.Scan(dest...) // r keeps the error
-	r.Close()
-	return r.err
 }

@@ -95,6 +95,7 @@ func (c *sqlConn) exec(ctx context.Context, text string, args []driver.NamedValu
 	if len(args) == 1 && isPqwires(args[0].Value) {
 		return send(ctx, text, args)
 	}
+	defer c.m.unbind()
 	values := valuesOf(args)
 	ctx = c.tracers.startQuery(ctx, text, values)
 	s, err := readOptions(ctx, text, values)
@@ -117,6 +118,7 @@ func tagOf(result driver.Result) pgconn.CommandTag {
 }
 
 func (c *sqlConn) query(ctx context.Context, text string, args []driver.NamedValue, send sender[driver.Rows]) (driver.Rows, error) {
+	defer c.m.unbind()
 	values := valuesOf(args)
 	ctx = c.tracers.startQuery(ctx, text, values)
 	s, err := readOptions(ctx, text, values)

@@ -26,6 +26,10 @@ type typeMap struct {
 	preferred types.ResultFormatFunc
 	loaded    int // how many of typeMaps.loaded it has
 	plans     map[planKey]pgtype.ScanPlan
+
+	// The memory of what bind returns.
+	args    []any
+	wrapped []argument
 }
 
 type planKey struct {
@@ -56,7 +60,10 @@ func (t *typeMaps) get() *typeMap {
 	return m
 }
 
-func (t *typeMaps) put(m *typeMap) { t.idle.Put(m) }
+func (t *typeMaps) put(m *typeMap) {
+	m.unbind()
+	t.idle.Put(m)
+}
 
 // add has the functions called for every map, before its next use.
 func (t *typeMaps) add(registrations []func(*pgtype.Map)) {

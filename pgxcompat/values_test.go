@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/big"
 	"net"
 	"net/netip"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -78,6 +80,7 @@ func typesDatabase(t *testing.T) (dsn string, names []string) {
 			names = append(names, name)
 		}
 	}
+	slices.Sort(names)
 	return dsn, names
 }
 
@@ -145,6 +148,9 @@ func TestEveryTypeConvertsAsInPgx(t *testing.T) {
 				if text == nil && !suits[goType] { // pgx takes or refuses that NULL at random
 					continue
 				}
+				if name == "numeric[]" && goType == reflect.TypeFor[[][]byte]() { // texts or a matrix, by what the map has seen before
+					continue
+				}
 				if strings.Contains(goType.Name(), "Multirange") && !strings.Contains(name, "multirange") { // pgx can panic
 					continue
 				}
@@ -194,7 +200,8 @@ func TestValuesThatTheirColumnNarrowsAreStoredAsInPgx(t *testing.T) {
 	for name, args := range map[string][]any{
 		"timestamp": times, "date": times, "time": times, "timestamptz": times, "jsonb": times[:4], "text": times[:1],
 		"timestamp[]": {[]time.Time{moment}}, "float4": {0.1, 1<<24 + 1, math.Inf(1), math.NaN()}, "float8": {int64(1<<53 + 1)},
-		"bytea": {`\x41`, "plain", []byte(`\x41`), []byte{}, []byte(nil)}, "int4": {2.0, "007", 1 << 40, true}, "interval": {1500 * time.Nanosecond},
+		"bytea": {`\x41`, "plain", []byte(`\x41`), []byte{}, []byte(nil)}, "int4": {2.0, "007", 1 << 40, true}, "numeric": {pgtype.Numeric{Int: big.NewInt(-5), Exp: 3, Valid: true}, pgtype.Numeric{Int: big.NewInt(50), Exp: -9, Valid: true}},
+		"interval": {1500 * time.Nanosecond},
 	} {
 		table := "t_" + strings.ReplaceAll(name, "[]", "s")
 		exec(t, own, fmt.Sprintf("CREATE TABLE %s (v %s)", table, name))
