@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// NamedArgs, as a statement's only argument, gives a value to each @name in its SQL.
+// NamedArgs gives a value to each @name in a statement, as its only argument.
 // [Args] and [Fields] are NamedArgs.
 type NamedArgs interface {
 	// NamedArg returns the value for @name, or says why there is none.

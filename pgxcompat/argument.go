@@ -77,6 +77,14 @@ func (m *typeMap) encode(dst []byte, oid types.OID, first types.Format, value an
 	if err := checkArray(value); err != nil {
 		return nil, 0, err
 	}
+	switch matrix, err := m.asMatrix(oid, first, value); {
+	case err == nil:
+		value = matrix
+	case reflect.TypeOf(value).Elem().Elem().Kind() == reflect.Uint8: // they can still be the elements' texts
+		first = types.Text
+	default:
+		return nil, 0, err
+	}
 	out, err := m.Encode(oid, first, value, dst)
 	if err == nil || errors.As(err, new(inexactError)) {
 		return out, first, err

@@ -84,7 +84,7 @@ func TestDatabaseSQLBehavesAsPgx(t *testing.T) {
 				sixteen{sql.Null[[]byte]{V: []byte("0123456789abcdef"), Valid: true}}, 1.5, time.Hour, []int{1, 2},
 			).Scan(&id, &number, &interval, pgtype.NewMap().SQLScanner(&list)), id, number, interval, list)
 			tr.note(d.QueryRowContext(ctx, "SELECT '{3}'::int[]", pgx.QueryExecModeSimpleProtocol).Scan(&list) == nil, list) // from Go 1.27
-			tr.note(d.QueryRowContext(ctx, "SELECT 1 WHERE false").Scan(new(int)) == sql.ErrNoRows)                          //nolint:errorlint // it has to be bare
+			tr.note(d.QueryRowContext(ctx, "SELECT 1 WHERE false").Scan(new(int)) == sql.ErrNoRows)
 			tr.note(d.QueryRowContext(ctx, "SELECT 1 / $1", 0).Scan(new(int)))
 		}
 		tr.note(errOf(d.PrepareContext(ctx, "SELECT nonsense")) != nil)

@@ -49,6 +49,7 @@ func (t *typeMaps) get() *typeMap {
 			t.extend(m.Map)
 		}
 		addChecks(m.Map)
+		checkMatrices(m.Map)
 	}
 	if loaded := t.loaded.Load(); loaded != nil && m.loaded < len(*loaded) {
 		for _, register := range (*loaded)[m.loaded:] {

@@ -148,9 +148,6 @@ func TestEveryTypeConvertsAsInPgx(t *testing.T) {
 				if text == nil && !suits[goType] { // pgx takes or refuses that NULL at random
 					continue
 				}
-				if name == "numeric[]" && goType == reflect.TypeFor[[][]byte]() { // texts or a matrix, by what the map has seen before
-					continue
-				}
 				if strings.Contains(goType.Name(), "Multirange") && !strings.Contains(name, "multirange") { // pgx can panic
 					continue
 				}
@@ -162,7 +159,14 @@ func TestEveryTypeConvertsAsInPgx(t *testing.T) {
 				}
 			}
 			for _, arg := range args {
-				compareArgument(t, peer, own, name, table, arg)
+				if v := reflect.ValueOf(arg); v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Slice && name != "mood[]" {
+					// What pgx makes of a slice of slices depends on what the connection has sent before.
+					fresh := connectPgx(t, dsn)
+					compareArgument(t, fresh, own, name, table, arg)
+					require.NoError(t, fresh.Close(ctx))
+				} else {
+					compareArgument(t, peer, own, name, table, arg)
+				}
 			}
 		}
 	}
@@ -245,7 +249,27 @@ func TestWhatPgxWouldChangeIsRefused(t *testing.T) {
 		}
 		assert.NoError(t, errOf(peer.Exec(t.Context(), write, c.arg)), "pgx now refuses %#v to %s, so the docs need not list it", c.arg, c.name)
 	}
-	assert.Error(t, errOf(own.Exec(t.Context(), "SELECT $1::int4[]", [][]int{{1}, {2, 3}})))
+}
+
+func TestMatricesDoNotDependOnEarlierArguments(t *testing.T) {
+	t.Parallel()
+	c := connect(t, pgtest.Schema(t))
+	exec(t, c, "CREATE TYPE grid AS (cells int8[])")
+	require.NoError(t, c.LoadTypes(t.Context(), "grid"))
+	type grid struct{ Cells [][]int }
+	const array, composite = "SELECT $1::int4[]::text", "SELECT $1::grid::text"
+	for range 3 {
+		assert.Equal(t, "{NULL}", value[string](t, c, array, []*int64{nil}))
+		assert.Equal(t, "{{1},{2}}", value[string](t, c, array, [][]int{{1}, {2}}))
+		assert.Equal(t, `("{{1},{2}}")`, value[string](t, c, composite, grid{[][]int{{1}, {2}}}))
+		assert.Equal(t, `{[1],"[2, 3]"}`, value[string](t, c, "SELECT $1::jsonb[]::text", [][]int{{1}, {2, 3}}))
+		assert.ErrorContains(t, errOf(c.Exec(t.Context(), array, [][]int{{1}, {2, 3}})), "rectangular")
+		assert.ErrorContains(t, errOf(c.Exec(t.Context(), array, [][][]int{{{1}}, {{2, 3}}})), "rectangular")
+		assert.ErrorContains(t, errOf(c.Exec(t.Context(), composite, grid{[][]int{{1}, {2, 3}}})), "argument $1")
+	}
+	peer := connectPgx(t, pgtest.DSN(t))
+	exec(t, peer, array, [][]int{{1}, {2}})
+	assert.Equal(t, "{{1},{2}}", value[string](t, peer, array, [][]int{{1}, {2, 3}}), "the docs say so")
 }
 
 func TestAnAlteredColumnLosesNothing(t *testing.T) {

@@ -45,10 +45,10 @@ type Encoder interface {
 	NarrowedBy(oid OID) bool
 }
 
-// ResultFormats, after a statement's last argument, chooses the format of each column
+// ResultFormats follows a statement's last argument, and chooses the format of each column
 // of its result. A single format stands for every column, and none for text.
 type ResultFormats []Format
 
-// ResultFormatFunc, after a statement's last argument, chooses the format of each
+// ResultFormatFunc follows a statement's last argument, and chooses the format of each
 // column by its type. It is called as an [Encoder] is.
 type ResultFormatFunc func(oid OID) Format

@@ -1,7 +1,6 @@
 package pgxapps
 
 import (
-	"context"
 	"errors"
 	"testing"
 	"time"
@@ -108,7 +107,7 @@ func TestPgvector(t *testing.T) {
 			r.ok(errors.Join(own.LoadCodec(ctx, "vector", pgxvector.VectorCodec{}),
 				own.LoadCodec(ctx, "halfvec", pgxvector.HalfVectorCodec{}), own.LoadCodec(ctx, "sparsevec", pgxvector.SparseVectorCodec{})))
 		} else {
-			registered = r.pgxPool(dsn, func(ctx context.Context, c *pgx.Conn) error { return pgxvector.RegisterTypes(ctx, c) })
+			registered = r.pgxPool(dsn, pgxvector.RegisterTypes)
 		}
 		row := func(x float32) []any {
 			values := []float32{x, 0, 0.1}
