@@ -32,10 +32,11 @@ linters:
           deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
           allow:
             - github.com/pqwire/pqwire/protocol$
+            - github.com/pqwire/pqwire/internal/interruptible$
             - github.com/pqwire/pqwire/internal/socket$
             - github.com/pqwire/pqwire/internal/spool$
         leaves:
-          files: ['**/internal/sqltext/*.go', '**/internal/spool/*.go', '**/internal/interruptible/*.go', '**/protocol/*.go', '!$test']
+          files: ['**/internal/sqltext/*.go', '**/internal/spool/*.go', '**/internal/interruptible/*.go', '**/internal/literal/*.go', '**/internal/usertype/*.go', '**/sqlstate/*.go', '**/protocol/*.go', '!$test']
           list-mode: lax
           deny: [{pkg: github.com/pqwire/pqwire, desc: docs/architecture.md lists what each package may import}]
         state:
@@ -101,11 +102,17 @@ linters:
           allow:
             - github.com/pqwire/pqwire/conninfo$
             - github.com/pqwire/pqwire/protocol$
+            - github.com/pqwire/pqwire/internal/interruptible$
             - github.com/pqwire/pqwire/internal/socket/pace$
             - github.com/pqwire/pqwire/internal/connect
         adapter:
           files: ['**/pgxcompat/*.go', '!$test']
           deny: [{pkg: github.com/pqwire/pqwire/internal, desc: 'pgxcompat is a module of its own, and uses only public packages'}]
+        conformance:
+          files: ['**/conformance/**', '!$test']
+          deny:
+            - {pkg: github.com/pqwire/pqwire/conn$, desc: the checks share no message code with the driver}
+            - {pkg: github.com/pqwire/pqwire/protocol, desc: the checks share no message code with the driver}
         rigs:
           files: ['!$test', '!**/internal/testing/**', '!**/internal/cmd/**', '!**/internal/generate/**', '!**/bench/**', '!**/compat/**']
           deny: [{pkg: github.com/pqwire/pqwire/internal/testing, desc: 'only tests, benchmarks and tools import a test rig'}]

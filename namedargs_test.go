@@ -3,6 +3,7 @@ package pqwire_test
 import (
 	"database/sql"
 	"database/sql/driver"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,10 +17,10 @@ import (
 )
 
 // onNativeRoutes is onEachRoute without package pq, which has lib/pq's ways with arguments.
-func onNativeRoutes(t *testing.T, test func(t *testing.T, do route, other *conn.Conn)) {
+func onNativeRoutes(t *testing.T, test func(t *testing.T, do route, other *conn.Conn), except ...string) {
 	t.Parallel()
 	for name, start := range routes {
-		if strings.HasPrefix(name, "pq") {
+		if strings.HasPrefix(name, "pq") || slices.Contains(except, name) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
@@ -29,6 +30,9 @@ func onNativeRoutes(t *testing.T, test func(t *testing.T, do route, other *conn.
 		})
 	}
 }
+
+// takesNoNames is the route that prepares a text only as it is written.
+const takesNoNames = "pipeline prepared"
 
 // A counter is a Valuer that gives 1 the first time, then 2.
 type counter struct{ calls int64 }
@@ -62,7 +66,7 @@ func TestNamesBindOnEveryRoute(t *testing.T) {
 		used, unused, got := new(counter), new(counter), 0
 		require.NoError(t, do(&got, "SELECT @n::int + @n", conn.Args{"n": used, "m": unused}))
 		assert.Equal(t, []int64{2, 1, 0}, []int64{int64(got), used.calls, unused.calls})
-	})
+	}, takesNoNames)
 }
 
 func TestBadNamedArgumentsAreExplained(t *testing.T) {
@@ -82,7 +86,7 @@ func TestBadNamedArgumentsAreExplained(t *testing.T) {
 		}
 		assert.ErrorContains(t, do(nil, "SELECT $1::int", conn.Args{"a": 1}), "the SQL has parameters such as $1")
 		require.NoError(t, do(nil, query, conn.Args{"a": 1, "b": 2}))
-	})
+	}, takesNoNames)
 }
 
 func TestWithoutNamesAnAtSignIsAnOperator(t *testing.T) {
@@ -166,4 +170,49 @@ func TestSharedStatementsTakeNamesEncodersAndFormats(t *testing.T) {
 		wg.Wait()
 	}
 	assert.GreaterOrEqual(t, p.Stats().Shared, int64(20))
+}
+
+func TestPrepareTakesTheAbsoluteValueOperator(t *testing.T) {
+	t.Parallel()
+	const setup = "CREATE TABLE t (x int); INSERT INTO t VALUES (-3)"
+	t.Run("description", func(t *testing.T) {
+		t.Parallel()
+		c, _ := withSetUp(t, setup)
+		stmt, err := c.Prepare(t.Context(), "SELECT @x AS size FROM t")
+		require.NoError(t, err)
+		assert.Empty(t, stmt.Description().Params)
+		assert.Equal(t, types.Int4OID, stmt.Description().Columns[0].TypeOID)
+	})
+	t.Run("pipeline", func(t *testing.T) {
+		t.Parallel()
+		c, _ := withSetUp(t, setup)
+		p, err := pipeline.Start(t.Context(), c)
+		require.NoError(t, err)
+		defer p.Close()
+		stmt, err := p.Prepare("SELECT @t.x FROM t")
+		require.NoError(t, err)
+		require.NoError(t, p.QueryPrepared(stmt))
+		require.NoError(t, p.Sync())
+		for p.Next() {
+			_, err := p.Result().Finish()
+			assert.NoError(t, err)
+		}
+	})
+}
+
+func TestTwoOpenStatementsCannotShareAName(t *testing.T) {
+	t.Parallel()
+	c, _ := withSetUp(t, "SELECT")
+	ctx, named := t.Context(), conn.PrepareOptions{Name: "get"}
+	first, err := c.PrepareWith(ctx, "SELECT 1", named)
+	require.NoError(t, err)
+	execNative(t, c, "DEALLOCATE get")
+	_, err = c.PrepareWith(ctx, "SELECT 2", named)
+	require.ErrorContains(t, err, `an open statement has the name "get"`)
+	require.NoError(t, first.Close())
+	second, err := c.PrepareWith(ctx, "SELECT 2", named)
+	require.NoError(t, err)
+	n, err := conn.One[int](second.Query(ctx))
+	require.NoError(t, err)
+	assert.Equal(t, 2, n)
 }

@@ -228,7 +228,9 @@ func TestCallerChoosesAStatementsName(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []types.OID{types.Int8OID, types.BoolOID}, stmt.Description().Params)
 	assert.Equal(t, "1", textOf(t, c, `EXECUTE "by a" (1, true)`))
-	assert.ErrorContains(t, errOf(c.PrepareWith(ctx, "SELECT 2", options)), "already exists")
+	assert.ErrorContains(t, errOf(c.PrepareWith(ctx, "SELECT 2", options)), "an open statement has the name")
+	execNative(t, c, "PREPARE taken AS SELECT 3")
+	assert.ErrorContains(t, errOf(c.PrepareWith(ctx, "SELECT 2", conn.PrepareOptions{Name: "taken"})), "already exists")
 	assert.ErrorContains(t, errOf(c.PrepareWith(ctx, "SELECT 2", conn.PrepareOptions{Name: strings.Repeat("n", 64)})), "shorten it")
 
 	for _, spoil := range []func(){

@@ -62,10 +62,12 @@ func tryTx(ctx context.Context, db Beginner, options TxOptions, f func(*Tx) erro
 		return false, err
 	}
 	defer tx.Rollback(ctx) // for a panic, and for a Commit that finds the connection busy
-	if err := f(tx); err != nil {
-		return !errors.Is(tx.Rollback(ctx), ErrTxDone) && !tx.inner().Nested(), err
+	err = f(tx)
+	undone = !tx.inner().Nested() && !tx.inner().EndedInside()
+	if err != nil {
+		return !errors.Is(tx.Rollback(ctx), ErrTxDone) && undone, err
 	}
-	return !tx.inner().Nested(), tx.Commit(ctx)
+	return undone, tx.Commit(ctx)
 }
 
 func lostConflict(err error) bool {

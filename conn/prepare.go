@@ -28,7 +28,8 @@ type Stmt query.Stmt
 // any other command, and behind a pooler unless the statement mode is named, it
 // checks sql and the Stmt runs one-shot.
 //
-// If sql has an @name and no $1, it is prepared for [NamedArgs].
+// A Stmt takes [NamedArgs] too. If sql is also valid with @ as the absolute value
+// operator, the Description is of that reading.
 func (c *Conn) Prepare(ctx context.Context, sql string) (*Stmt, error) {
 	return c.PrepareWith(ctx, sql, PrepareOptions{})
 }

@@ -47,11 +47,14 @@ type Tx query.Tx
 
 // Begin opens a transaction with the session's defaults. ctx governs only this
 // call. In statement mode auto and with no pooler, BEGIN travels with the first
-// statement.
+// statement. On a connection that was acquired from a [Tx], it sets a savepoint.
 func (c *Conn) Begin(ctx context.Context) (*Tx, error) { return c.BeginTx(ctx, TxOptions{}) }
 
 // BeginTx is Begin with options.
 func (c *Conn) BeginTx(ctx context.Context, options TxOptions) (*Tx, error) {
+	if outer := c.inner().LentBy(); outer != nil {
+		return (*Tx)(outer).BeginTx(ctx, options)
+	}
 	begin, err := query.BeginSQL(options.Isolation, options.ReadOnly, options.Deferrable)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/interruptible"
 )
 
 func init() {
@@ -30,26 +31,12 @@ func init() {
 // It returns as soon as ctx ends. A request to a silent KDC then goes on in the
 // background until it times out, after some seconds for each KDC.
 func (c Credentials) Start(ctx context.Context, service, host string) (conn.GSSContext, error) {
-	type result struct {
-		context *securityContext
-		err     error
+	// gokrb5 takes no context.
+	started, err := interruptible.Call(ctx, func() (*securityContext, error) { return c.start(ctx, service, host) }, nil)
+	if err != nil {
+		return nil, err
 	}
-	// gokrb5 takes no context, so it runs in a goroutine that can be left behind.
-	done := make(chan result, 1)
-	go func() {
-		var r result
-		r.context, r.err = c.start(ctx, service, host)
-		done <- r
-	}()
-	select {
-	case r := <-done:
-		if r.err != nil {
-			return nil, r.err
-		}
-		return r.context, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return started, nil
 }
 
 // recoverAsError turns a panic into an error: gokrb5 indexes past the end of truncated

@@ -88,7 +88,7 @@ func (b *batchRun) send(x *session.Exchange, items []item) (err error) {
 	}
 	needsTx, err := b.lookUpTypes()
 	if err == nil {
-		err = b.learnRoute()
+		err = b.detectPooler()
 	}
 	if err != nil {
 		return err
@@ -138,13 +138,13 @@ func (b *batchRun) admit(items []item) error {
 	return nil
 }
 
-// learnRoute asks whether statements may be named, if the batch would gain from that.
-func (b *batchRun) learnRoute() error {
+// detectPooler asks whether statements may be named, if the batch would gain from that.
+func (b *batchRun) detectPooler() error {
 	if b.c.Options().DisableStaleGuard {
 		return b.c.LearnFor(b.x, b.steps[0].statement, b.steps[0].args)
 	}
 	if b.c.Options().StatementMode == stmt.Auto && !b.c.Direct() && b.takesTurns() {
-		return b.c.LearnRoute(b.x)
+		return b.c.DetectPooler(b.x)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (p *pipe) attach() error {
 	if err != nil {
 		return err
 	}
-	if err := p.c.LearnRoute(x); err != nil {
+	if err := p.c.DetectPooler(x); err != nil {
 		return x.Close(err)
 	}
 	p.adopt(x)

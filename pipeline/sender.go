@@ -26,7 +26,6 @@ type statement = stmt.Statement
 // CloseStmt or the end of that pipeline.
 type Stmt struct {
 	pipe      *pipe
-	text      string // as the caller wrote it
 	statement *stmt.Statement
 }
 
@@ -39,12 +38,11 @@ func (s *Sender) Query(sql string, args ...any) error {
 
 // Prepare queues the parsing of a statement, which can be used at once. Query
 // parses a text once in each sync group; a Stmt saves even that. Behind a
-// pooler, unless the statement mode is named, it runs as its text would. If sql has
-// an @name and no $1, it is prepared for [conn.NamedArgs].
+// pooler, unless the statement mode is named, it runs as its text would. sql is prepared
+// as it is written, so use Query for [conn.NamedArgs].
 func (s *Sender) Prepare(sql string) (*Stmt, error) {
 	p := s.pipe
-	numbered := valuer.Prepared(sql, p.c.State().BackslashEscapes())
-	prepared := &Stmt{pipe: p, text: sql, statement: p.c.Statements().NewExplicit(numbered)}
+	prepared := &Stmt{pipe: p, statement: p.c.Statements().NewExplicit(sql)}
 	if err := p.add(result.KindPrepare, func() error { return p.queue.Describe(result.KindPrepare, prepared.statement) }); err != nil {
 		return nil, err
 	}
@@ -58,14 +56,14 @@ func (s *Sender) Prepare(sql string) (*Stmt, error) {
 // QueryPrepared is Query for a prepared statement.
 func (s *Sender) QueryPrepared(stmt *Stmt, args ...any) error {
 	p, text := s.pipe, ""
-	if stmt != nil {
-		text = stmt.text
+	if stmt != nil && stmt.statement != nil {
+		text = stmt.statement.SQL
 	}
 	return p.addRun(text, args, func(sql string) (*statement, error) {
 		if err := p.check(stmt); err != nil {
 			return nil, err
 		}
-		if sql != stmt.statement.SQL { // it was prepared in its other reading
+		if sql != stmt.statement.SQL { // it has names
 			return p.c.Statements().Get(sql), nil
 		}
 		return stmt.statement, nil

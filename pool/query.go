@@ -13,7 +13,7 @@ var _ conn.Querier = (*Pool)(nil)
 // Exec is [conn.Conn.Exec] on some connection.
 func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.CommandTag, err error) {
 	var shared answer
-	pc, args, answered := p.route(ctx, sql, args, wantTag, &shared)
+	pc, args, answered := p.tryShared(ctx, sql, args, wantTag, &shared)
 	if answered {
 		return conn.CommandTag(shared.tag), shared.err
 	}
@@ -31,7 +31,7 @@ func (p *Pool) Exec(ctx context.Context, sql string, args ...any) (tag conn.Comm
 // are read to their end or closed, even if ctx ends first.
 func (p *Pool) Query(ctx context.Context, sql string, args ...any) (rows *conn.Rows, err error) {
 	var shared answer
-	pc, args, answered := p.route(ctx, sql, args, wantRows, &shared)
+	pc, args, answered := p.tryShared(ctx, sql, args, wantRows, &shared)
 	if answered && shared.err != nil {
 		return (*conn.Rows)(result.FailedRows(shared.err)), shared.err
 	} else if answered {
@@ -59,7 +59,7 @@ func (p *Pool) QueryRow(ctx context.Context, sql string, args ...any) *conn.Row 
 func (p *Pool) queryRow(ctx context.Context, into *conn.Row, sql string, args []any) {
 	row := (*result.Row)(into)
 	var shared answer
-	pc, args, answered := p.route(ctx, sql, args, wantRow, &shared)
+	pc, args, answered := p.tryShared(ctx, sql, args, wantRow, &shared)
 	if answered {
 		*row = shared.row
 		row.Fail(shared.err)

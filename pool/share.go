@@ -75,10 +75,10 @@ type answer struct {
 	err  error
 }
 
-// route runs the statement on a shared connection if it can be shared and every
+// tryShared runs the statement on a shared connection if it can be shared and every
 // connection is in use. Otherwise the caller has to run it with the resolved
 // arguments: on pc, or if that is nil on any connection.
-func (p *Pool) route(ctx context.Context, sql string, args []any, wanted want, a *answer) (pc *pooledConn, resolved []any, isAnswered bool) {
+func (p *Pool) tryShared(ctx context.Context, sql string, args []any, wanted want, a *answer) (pc *pooledConn, resolved []any, isAnswered bool) {
 	// Valuers are called once, here, because a statement may be encoded on more than one connection.
 	sql, resolved, err := valuer.BindAnywhere(sql, args)
 	if err != nil {

@@ -49,8 +49,8 @@ func (q *queue) roundTrip(ctx context.Context, c *query.Conn) (err error) {
 			_, _, lost = x.Receive()
 			call.err = call.span.End("", lost)
 		}
-		// Only a failure of the write itself, or one before the first reply, is
-		// marked as safe, and then for all.
+		// A call that is known not to have run is retried alone. That happens only if the write
+		// failed or no reply had come, and then it holds for every call.
 		call.alone = call.alone || session.SafeToRetry(call.err)
 		q.answer()
 	}

@@ -36,17 +36,17 @@ func (p *Pool) takeForWorker() (pc *pooledConn, ready bool, err error) {
 	}
 	pc, err = p.takeIf(p.ctx, func(pc *pooledConn) bool {
 		c := pc.inner()
-		if ready = routeAllowsSharing(c) && c.TargetIsFresh() && c.Reusable(); ready {
+		if ready = allowsSharing(c) && c.TargetIsFresh() && c.Reusable(); ready {
 			return true
 		}
 		return p.check(func(ctx context.Context) bool {
 			if !c.Revalidate(ctx) {
 				return false
 			}
-			if err := learnRoute(ctx, c); err != nil {
+			if err := detectPooler(ctx, c); err != nil {
 				return c.Reusable()
 			}
-			if ready = routeAllowsSharing(c); !ready {
+			if ready = allowsSharing(c); !ready {
 				p.sharing.Store(false)
 			}
 			return true
@@ -55,20 +55,20 @@ func (p *Pool) takeForWorker() (pc *pooledConn, ready bool, err error) {
 	return pc, ready, err
 }
 
-// routeAllowsSharing is false where there may be a pooler, unless the statement mode
+// allowsSharing is false where there may be a pooler, unless the statement mode
 // vouches for it. An older one can hand the backend to another client between two
 // sync groups while it is still forwarding the second.
-func routeAllowsSharing(c *query.Conn) bool {
+func allowsSharing(c *query.Conn) bool {
 	return c.Direct() || c.Options().StatementMode == stmt.Named
 }
 
-func learnRoute(ctx context.Context, c *query.Conn) error {
-	if routeAllowsSharing(c) {
+func detectPooler(ctx context.Context, c *query.Conn) error {
+	if allowsSharing(c) {
 		return nil
 	}
 	x, err := c.Borrow(ctx)
 	if err != nil {
 		return err
 	}
-	return x.Close(c.LearnRoute(x))
+	return x.Close(c.DetectPooler(x))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/connect/account"
 	"github.com/pqwire/pqwire/internal/connect/redact"
+	"github.com/pqwire/pqwire/internal/interruptible"
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqldriver"
@@ -114,38 +115,11 @@ func dialFunc(d Dialer, timeout time.Duration) func(context.Context, string, str
 		return aware.DialContext
 	}
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		return await(ctx, func() (net.Conn, error) {
+		return interruptible.Call(ctx, func() (net.Conn, error) {
 			if timeout > 0 {
 				return d.DialTimeout(network, address, timeout)
 			}
 			return d.Dial(network, address)
 		}, func(late net.Conn) { _ = late.Close() })
-	}
-}
-
-// await bounds a call that takes no context. A result that comes too late goes
-// to discard.
-func await[T any](ctx context.Context, call func() (T, error), discard func(T)) (T, error) {
-	type result struct {
-		value T
-		err   error
-	}
-	done := make(chan result)
-	go func() {
-		value, err := call()
-		select {
-		case done <- result{value, err}:
-		case <-ctx.Done():
-			if err == nil {
-				discard(value)
-			}
-		}
-	}()
-	select {
-	case r := <-done:
-		return r.value, r.err
-	case <-ctx.Done():
-		var zero T
-		return zero, ctx.Err()
 	}
 }

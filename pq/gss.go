@@ -8,6 +8,7 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/connect/auth"
+	"github.com/pqwire/pqwire/internal/interruptible"
 )
 
 // GSS is the client's side of one GSSAPI login.
@@ -39,7 +40,7 @@ func gssProvider(spn string) func(context.Context, string, string) (conn.GSSCont
 		return builtInGSS(spn)
 	}
 	return func(ctx context.Context, service, host string) (conn.GSSContext, error) {
-		gss, err := await(ctx, start, func(GSS) {})
+		gss, err := interruptible.Call(ctx, start, func(GSS) {})
 		if err != nil {
 			return nil, err
 		}
@@ -78,7 +79,7 @@ func (g *gssLogin) Step(ctx context.Context, token []byte) ([]byte, bool, error)
 	started := g.started
 	g.started = true
 	token = append([]byte(nil), token...) // the call may outlive the read buffer
-	step, err := await(ctx, func() (step gssStep, err error) {
+	step, err := interruptible.Call(ctx, func() (step gssStep, err error) {
 		switch {
 		case started:
 			step.done, step.reply, err = g.gss.Continue(token)

@@ -65,7 +65,7 @@ func (w *Writer) makeWay() error {
 	if w.needsBegin {
 		w.x.CannotCommit()
 		w.sentBegin = true
-		if err := w.runScript(w.x, "BEGIN"); err != nil {
+		if err := w.c.InternalQuery(w.x, "BEGIN", nil); err != nil {
 			return err
 		}
 		w.join(true)

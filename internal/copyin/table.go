@@ -37,7 +37,7 @@ func (w *Writer) askColumns() error {
 func (w *Writer) describe(begin bool) error {
 	c, x := w.c, w.x
 	if begin && !c.Direct() { // a pooler may choose a server by the last statement of a write
-		if err := w.runScript(x, "BEGIN"); err != nil {
+		if err := w.c.InternalQuery(x, "BEGIN", nil); err != nil {
 			return err
 		}
 		begin = false

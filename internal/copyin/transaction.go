@@ -11,7 +11,6 @@ import (
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
 	"github.com/pqwire/pqwire/internal/state"
-	"github.com/pqwire/pqwire/protocol"
 )
 
 // A held cursor is run when its transaction commits, and this one then fails.
@@ -122,12 +121,12 @@ func (w *Writer) failTransaction(x *session.Exchange) error {
 	if script.Len() == 0 {
 		return nil
 	}
-	return w.runScript(x, script.String())
+	return w.c.InternalQuery(x, script.String(), nil)
 }
 
 func (w *Writer) rollBack(reason error) {
 	w.session.Abandon(loadFailed(reason)) // whatever is open was started in the transaction
-	w.forceCleanup(reason, func(x *session.Exchange) error { return w.runScript(x, "ROLLBACK") })
+	w.forceCleanup(reason, func(x *session.Exchange) error { return w.c.InternalQuery(x, "ROLLBACK", nil) })
 }
 
 // forceCleanup runs clean-up even if the context has ended or another call will not
@@ -150,13 +149,4 @@ func (w *Writer) forceCleanup(reason error, cleanUp func(*session.Exchange) erro
 
 func loadFailed(reason error) error {
 	return fmt.Errorf("a load on the connection failed: %w", session.MayHaveRun(reason))
-}
-
-// runScript runs transaction commands, which the tracer is not told of.
-func (w *Writer) runScript(x *session.Exchange, script string) error {
-	x.Append(&protocol.Query{SQL: script})
-	if err := x.FlushInternal(); err != nil {
-		return err
-	}
-	return w.c.ReceiveInternal(x, script, nil)
 }

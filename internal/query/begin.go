@@ -47,9 +47,9 @@ func (c *Conn) Begin(ctx context.Context, beginSQL string) (*Tx, error) {
 	if c.Status() != session.StatusIdle {
 		return nil, x.Close(errInTx)
 	}
-	// Once the transaction is open, its statements cannot ask.
-	if c.options.StatementMode == stmt.Auto || c.routeWanted {
-		err = c.LearnRoute(x)
+	// Probe for a pooler and for savepoints now, as a refused probe would fail the transaction.
+	if c.options.StatementMode == stmt.Auto || c.wantsDirect {
+		err = c.DetectPooler(x)
 	}
 	if err == nil {
 		err = c.tryGuard(x)
@@ -79,11 +79,24 @@ func (c *Conn) Begin(ctx context.Context, beginSQL string) (*Tx, error) {
 func (c *Conn) BeginOn(x *session.Exchange, beginSQL string, hold bool) (*Tx, error) {
 	tx := &Tx{c: c, beginSQL: beginSQL, untraced: true}
 	tx.held.Store(true)
-	c.tx.Store(tx)
+	c.enter(tx)
 	if hold && c.Direct() {
 		return tx, nil
 	}
 	return tx, c.sendBegin(x)
+}
+
+// AdoptTx returns a Tx for the transaction that the holder of the exchange has just
+// opened with a BEGIN of its own. The tracer is not told of it.
+func (c *Conn) AdoptTx() *Tx {
+	tx := &Tx{c: c, untraced: true}
+	c.enter(tx)
+	return tx
+}
+
+func (c *Conn) enter(tx *Tx) {
+	tx.endsBefore.Store(c.state.TxEnds())
+	c.tx.Store(tx)
 }
 
 // BeginIfIdle opens a transaction, or returns nil if one is open already.
@@ -108,7 +121,7 @@ func (c *Conn) sendBegin(x *session.Exchange) error {
 	if tx == nil {
 		return nil
 	}
-	err := c.internalQuery(x, tx.beginSQL, nil)
+	err := c.InternalQuery(x, tx.beginSQL, nil)
 	if c.session.Status() != session.StatusIdle {
 		tx.held.Store(false) // it took effect, even if a cancel then hit
 		return err

@@ -59,14 +59,15 @@ type connection struct {
 	target     targetCheck
 
 	mu          sync.Mutex
-	attachments []any // guarded by mu
+	attachments []any            // guarded by mu
+	namedStmts  map[string]*Stmt // by the names that the caller chose; guarded by mu
 
 	// The rest belongs to whoever holds the exchange.
 	cache       *stmt.Cache
 	queue       Queue
 	guard       guardSupport
-	route       route
-	routeWanted bool // a statement would have gained from knowing the route
+	pooler      poolerState
+	wantsDirect bool // a statement would have gained from knowing that there is no pooler
 
 	// Descriptions are decoded here, and copied only if they are new.
 	columns protocol.RowDescription
@@ -139,7 +140,7 @@ func (c *Conn) Ping(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return session.NotRun(x.Close(c.internalQuery(x, "", nil)))
+	return session.NotRun(x.Close(c.InternalQuery(x, "", nil)))
 }
 
 // expired returns why the handle cannot be used any more, or nil.

@@ -22,7 +22,7 @@ const (
 	repliesToCommand = 3 // ParseComplete, BindComplete and CommandComplete
 )
 
-var setGuard, releaseGuard = guardSavepoint.setSQL(), guardSavepoint.releaseSQL()
+var setGuard, releaseGuard = guardSavepoint.SetSQL(), guardSavepoint.ReleaseSQL()
 
 // A guardSupport says whether the server has savepoints.
 type guardSupport int
@@ -40,14 +40,14 @@ func (c *Conn) tryGuard(x *session.Exchange) error {
 	if c.guard != guardWanted || c.Status() != session.StatusIdle || !c.Direct() && c.options.StatementMode != stmt.Named {
 		return nil
 	}
-	err := c.internalQuery(x, "BEGIN; "+setGuard+"; "+releaseGuard+"; ROLLBACK", nil)
+	err := c.InternalQuery(x, "BEGIN; "+setGuard+"; "+releaseGuard+"; ROLLBACK", nil)
 	switch {
 	case err == nil:
 		c.guard = guardWorks
 	case c.Refused(x, err):
 		c.guard, err = guardRefused, nil
 	}
-	if c.Status() != session.StatusIdle && c.internalQuery(x, "ROLLBACK", nil) != nil {
+	if c.Status() != session.StatusIdle && c.InternalQuery(x, "ROLLBACK", nil) != nil {
 		_ = c.session.Break(fmt.Errorf("a transaction of the driver's own could not be ended: %w", x.Err()))
 	}
 	return session.NotRun(err)
@@ -126,13 +126,14 @@ func (q *Queue) startOver() (bool, error) {
 		return false, nil
 	case q.inGuard:
 		c.state.Ignore(2)
-		err = c.internalQuery(q.x, guardSavepoint.UndoSQL(), nil)
+		err = c.InternalQuery(q.x, guardSavepoint.UndoSQL(), nil)
 		c.state.Ignore(0) // in case it was never sent
 	case q.began != nil: // nothing else has run in the transaction, so it is begun again
 		q.began.held.Store(true)
-		if err = c.internalQuery(q.x, "ROLLBACK", nil); c.session.Status() != session.StatusIdle {
+		if err = c.InternalQuery(q.x, "ROLLBACK", nil); c.session.Status() != session.StatusIdle {
 			q.began.held.Store(false)
 		}
+		q.began.endsBefore.Store(c.state.TxEnds())
 	default:
 		return false, nil
 	}

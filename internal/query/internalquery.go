@@ -12,9 +12,9 @@ import (
 // The driver's own statements never share a sync group with the caller's. They go
 // as simple queries, which every server and pooler speaks.
 
-// internalQuery runs sql in a round trip of its own, and passes each row to onRow,
+// InternalQuery runs sql in a round trip of its own, and passes each row to onRow,
 // which may be nil. Repeating it must do no harm. Nothing may be in flight or appended.
-func (c *Conn) internalQuery(x *session.Exchange, sql string, onRow func(*result.Record) error) error {
+func (c *Conn) InternalQuery(x *session.Exchange, sql string, onRow func(*result.Record) error) error {
 	x.Append(&protocol.Query{SQL: sql})
 	if err := x.FlushInternal(); err != nil {
 		return err
@@ -82,7 +82,7 @@ type CatalogQuery struct {
 // AppendCatalogQuery appends sql. inTx says that it will run in a transaction block.
 func AppendCatalogQuery(x *session.Exchange, sql string, inTx bool) CatalogQuery {
 	if inTx {
-		sql = catalogSavepoint.setSQL() + "; " + sql + "; " + catalogSavepoint.releaseSQL()
+		sql = catalogSavepoint.SetSQL() + "; " + sql + "; " + catalogSavepoint.ReleaseSQL()
 	}
 	x.Append(&protocol.Query{SQL: sql})
 	return CatalogQuery{sql: sql, guarded: inTx}
@@ -93,7 +93,7 @@ func (q CatalogQuery) Receive(c *Conn, x *session.Exchange, onRow func(*result.R
 	sound := c.session.Status() == session.StatusInTx
 	err := c.ReceiveInternal(x, q.sql, onRow)
 	if q.guarded && sound && c.Refused(x, err) {
-		return cmp.Or(c.internalQuery(x, catalogSavepoint.UndoSQL(), nil), err)
+		return cmp.Or(c.InternalQuery(x, catalogSavepoint.UndoSQL(), nil), err)
 	}
 	return err
 }

@@ -34,6 +34,7 @@ type lease struct {
 	state  atomic.Int32
 	within session.Permit // the handle ends with this too; may be nil
 	lender Lender         // nil unless a pool lent the connection
+	idle   bool           // no transaction was open when it was lent
 }
 
 func (l *lease) Err() error {
@@ -47,7 +48,7 @@ func (l *lease) Err() error {
 }
 
 func (c *Conn) lend(within session.Permit, lender Lender) *Conn {
-	l := &lease{within: within, lender: lender}
+	l := &lease{within: within, lender: lender, idle: lender == nil && c.Status() == session.StatusIdle}
 	l.handle = Conn{connection: c.connection, permit: l}
 	return &l.handle
 }
@@ -56,7 +57,28 @@ func (c *Conn) lend(within session.Permit, lender Lender) *Conn {
 func (c *Conn) Lend(lender Lender) *Conn { return c.lend(c.permit, lender) }
 
 // Lend returns a handle that ends with its Release, or with the transaction.
-func (tx *Tx) Lend() *Conn { return tx.c.lend(tx, nil) }
+func (tx *Tx) Lend() *Conn { return tx.c.lend((*sameTx)(tx), nil) }
+
+// sameTx is the permit of a transaction's lease. Unlike the Tx, it does not go on into a chained transaction.
+type sameTx Tx
+
+func (s *sameTx) Err() error {
+	err := (*Tx)(s).Err()
+	if err == nil && (*Tx)(s).EndedInside() {
+		return errTxEnded
+	}
+	return err
+}
+
+// LentBy returns the transaction that lent this handle, or nil if none did or the handle has ended.
+func (c *Conn) LentBy() *Tx {
+	for l, ok := c.permit.(*lease); ok; l, ok = l.within.(*lease) {
+		if tx, ok := l.within.(*sameTx); ok && c.expired() == nil {
+			return (*Tx)(tx)
+		}
+	}
+	return nil
+}
 
 // Release ends a handle that came from Lend. Nothing can start on it from the moment
 // at which its lender looks at the connection.
@@ -65,9 +87,14 @@ func (c *Conn) Release() {
 	if !ok {
 		return
 	}
-	// No pool will close this connection, and nothing else could end the transaction.
-	if tx := c.tx.Load(); l.lender == nil && tx != nil && tx.c.dependsOn(l) {
-		_ = tx.Rollback(endedContext) // fails only if the session is closed
+	if l.lender == nil && l.Err() == nil { // no pool will close the connection, so the transaction is ended here
+		tx := c.tx.Load()
+		if tx == nil && l.idle && c.Status() != session.StatusIdle { // it was begun in SQL
+			tx = c.AdoptTx()
+		}
+		if tx != nil && tx.c.dependsOn(l) {
+			_ = tx.Rollback(endedContext) // fails only if the session is closed
+		}
 	}
 	if l.state.CompareAndSwap(leased, released) && l.lender != nil {
 		l.lender.Return()

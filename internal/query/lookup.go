@@ -82,7 +82,8 @@ func (q *Queue) lookUp(st *stmt.Statement, need stmt.Need) error {
 	g, inTx := &q.group, q.c.Status() != session.StatusIdle
 	maySync := !g.works || inTx && !g.controlsTx
 	if !maySync && !inTx && !g.redefines {
-		// A refusal may be for want of what the group has yet to do, so it is not final.
+		// The question may fail because the group's earlier statements have not run. It is
+		// then asked again behind them.
 		var err error
 		if q.x.Ahead(func() { err = q.askAhead(st, need) }) && !q.c.Refused(q.x, err) {
 			return err

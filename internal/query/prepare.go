@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -62,20 +63,63 @@ func (c *Conn) PrepareWith(ctx context.Context, sql, name string, paramOIDs []ty
 		}
 		return err
 	}
-	// Whether names will be given is not known yet. @x is far more often a name than the
-	// absolute value of x, so the text as it was written comes second.
-	numbered := sql
+	// Whether names will be given is not known yet. The text as it is written comes first,
+	// where @x is the absolute value of x, unless it is to get the caller's name or types.
+	first, second := sql, sql
 	if !c.simple {
-		numbered = valuer.Prepared(sql, c.state.BackslashEscapes())
+		second = valuer.Prepared(sql, c.state.BackslashEscapes())
 	}
-	err := prepare(numbered, numbered != sql)
-	if numbered != sql && session.ServerError(err) != nil && prepare(sql, false) == nil {
-		err = nil
+	if name != "" || len(paramOIDs) > 0 {
+		first, second = second, first
+	}
+	if err := c.claimName(s); err != nil {
+		return nil, session.NotRun(err)
+	}
+	err := prepare(first, first != second)
+	if first != second && session.ServerError(err) != nil {
+		// If both fail, the error that helps is the one about the text with numbers.
+		if again := prepare(second, false); again == nil || first == sql {
+			err = again
+		}
 	}
 	if err != nil {
+		c.freeName(s)
 		return nil, err
 	}
 	return s, nil
+}
+
+// claimName keeps two open statements from having one name, which the server allows after
+// a DEALLOCATE. Each would then be bound to the text that was parsed last.
+func (c *Conn) claimName(s *Stmt) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case s.name == "":
+	case c.namedStmts[s.name] != nil:
+		return fmt.Errorf("an open statement has the name %q: close it first, or choose another name", s.name)
+	case c.namedStmts == nil:
+		c.namedStmts = map[string]*Stmt{s.name: s}
+	default:
+		c.namedStmts[s.name] = s
+	}
+	return nil
+}
+
+func (c *Conn) freeName(s *Stmt) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.namedStmts, s.name)
+}
+
+// closeNamedStmts closes the statements whose names the caller chose.
+func (c *Conn) closeNamedStmts() {
+	c.mu.Lock()
+	open := slices.Collect(maps.Values(c.namedStmts))
+	c.mu.Unlock()
+	for _, s := range open {
+		s.Close()
+	}
 }
 
 // describe asks about st. If mayFail is set, the server's refusal leaves a transaction sound.
@@ -102,19 +146,19 @@ func (c *Conn) describe(ctx context.Context, kind result.Kind, st *stmt.Statemen
 
 // underSavepoint calls f, and undoes what a refusal of its request does to the transaction.
 func (c *Conn) underSavepoint(x *session.Exchange, f func() error) error {
-	const name = "pqwire_prepare"
-	if err := c.internalQuery(x, "SAVEPOINT "+name, nil); err != nil {
+	const name Savepoint = "pqwire_prepare"
+	if err := c.InternalQuery(x, name.SetSQL(), nil); err != nil {
 		return err
 	}
 	err := f()
 	switch {
 	case err == nil:
-		return c.internalQuery(x, "RELEASE "+name, nil)
+		return c.InternalQuery(x, name.ReleaseSQL(), nil)
 	case c.Refused(x, err):
 		if x.Owed() {
 			_ = receiveReady(x) // if the session is lost, the next statement says so
 		}
-		return cmp.Or(c.internalQuery(x, "ROLLBACK TO "+name+"; RELEASE "+name, nil), err)
+		return cmp.Or(c.InternalQuery(x, name.UndoSQL(), nil), err)
 	}
 	return err
 }
@@ -152,6 +196,7 @@ func (s *Stmt) Close() {
 	if !s.closed.Swap(true) {
 		if s.c.cache.Release(s.st); s.name != "" {
 			s.c.cache.QueueClose(s.name)
+			s.c.freeName(s)
 		}
 	}
 }

@@ -18,12 +18,10 @@ var resetCommands = []string{
 	"DISCARD TEMP", "DISCARD SEQUENCES", "SELECT pg_catalog.pg_advisory_unlock_all()",
 }
 
-var resetSQL = strings.Join(resetCommands, "; ")
+var resetSQL = strings.Join(resetCommands, "; ") + "; SELECT name FROM pg_catalog.pg_prepared_statements WHERE from_sql"
 
-const preparedBySQL = "SELECT name FROM pg_catalog.pg_prepared_statements WHERE from_sql"
-
-// A resetMark holds the state's counters as they were after the last reset.
-type resetMark struct{ generation, utilities uint64 }
+// A resetMark holds the state's generation as it was after the last reset.
+type resetMark struct{ generation uint64 }
 
 // ResetSession gives an idle session the state that it had at login.
 func (c *Conn) ResetSession(ctx context.Context) error {
@@ -42,11 +40,12 @@ func (c *Conn) ResetSession(ctx context.Context) error {
 }
 
 func (c *Conn) resetSession(x *session.Exchange) error {
-	mark, sql := Attachment[resetMark](c), resetSQL
-	if c.state.Utilities() != mark.utilities { // a PREPARE may be among them
-		sql += "; " + preparedBySQL
+	c.closeNamedStmts()
+	if err := c.sendCloses(x); err != nil {
+		return err
 	}
-	x.Append(&protocol.Query{SQL: sql})
+	mark := Attachment[resetMark](c)
+	x.Append(&protocol.Query{SQL: resetSQL})
 	if err := x.FlushInternal(); err != nil {
 		return err
 	}
@@ -56,15 +55,15 @@ func (c *Conn) resetSession(x *session.Exchange) error {
 		c.state.Ignore(len(resetCommands))
 	}
 	var deallocate strings.Builder
-	err := c.ReceiveInternal(x, sql, func(row *result.Record) error {
+	err := c.ReceiveInternal(x, resetSQL, func(row *result.Record) error {
 		if row.Columns[0].Name == "name" {
 			deallocate.WriteString("DEALLOCATE " + sqltext.QuoteIdentifier(string(row.Values[0])) + ";")
 		}
 		return nil
 	})
 	if err == nil && deallocate.Len() > 0 {
-		err = c.internalQuery(x, deallocate.String(), nil)
+		err = c.InternalQuery(x, deallocate.String(), nil)
 	}
-	*mark = resetMark{c.state.Generation(), c.state.Utilities()}
+	mark.generation = c.state.Generation()
 	return err
 }

@@ -79,7 +79,7 @@ func (c *Conn) start(ctx context.Context, r *result.Result, req Request, args []
 	if err != nil {
 		return session.NotRun(err)
 	}
-	if req.SQL = sql; req.Prepared != nil && req.Prepared.st.SQL != sql { // it was prepared in its other reading
+	if req.SQL = sql; req.Prepared != nil && req.Prepared.st.SQL != sql { // Prepare and this call disagree on whether @x is a name
 		req.Prepared = nil
 	}
 	r.Span = c.Trace(ctx, tracing.Query, req.SQL, stmt.Values(args))

@@ -8,11 +8,14 @@ import (
 // A Savepoint is the name of one, as SQL spells it.
 type Savepoint string
 
-func (s Savepoint) setSQL() string     { return "SAVEPOINT " + string(s) }
-func (s Savepoint) releaseSQL() string { return "RELEASE " + string(s) }
+// SetSQL is the command that sets the savepoint.
+func (s Savepoint) SetSQL() string { return "SAVEPOINT " + string(s) }
+
+// ReleaseSQL is the command that ends the savepoint and keeps its work.
+func (s Savepoint) ReleaseSQL() string { return "RELEASE " + string(s) }
 
 // UndoSQL is the script that rolls back to the savepoint and ends it.
-func (s Savepoint) UndoSQL() string { return "ROLLBACK TO " + string(s) + "; " + s.releaseSQL() }
+func (s Savepoint) UndoSQL() string { return "ROLLBACK TO " + string(s) + "; " + s.ReleaseSQL() }
 
 // Begin sets a savepoint.
 func (tx *Tx) Begin(ctx context.Context) (*Tx, error) { return tx.Conn().savepoint(ctx, tx) }
@@ -28,7 +31,7 @@ func (c *Conn) BeginOrNest(ctx context.Context) (*Tx, error) {
 
 func (c *Conn) savepoint(ctx context.Context, parent *Tx) (*Tx, error) {
 	name := Savepoint("pqwire_" + strconv.FormatUint(c.savepoints.Add(1), 10))
-	if _, err := c.Exec(ctx, Request{SQL: name.setSQL(), Internal: true, Tx: parent}, nil); err != nil {
+	if _, err := c.Exec(ctx, Request{SQL: name.SetSQL(), Internal: true, Tx: parent}, nil); err != nil {
 		return nil, err
 	}
 	return &Tx{c: c, savepoint: name, scope: c.state.Savepoint(string(name))}, nil

@@ -62,7 +62,7 @@ func (t target) ask(ctx context.Context, c *Conn) (meets bool, err error) {
 		sql = "SHOW transaction_read_only"
 	}
 	var answer string
-	err = x.Close(c.internalQuery(x, sql, func(row *result.Record) error { return row.Scan([]any{&answer}) }))
+	err = x.Close(c.InternalQuery(x, sql, func(row *result.Record) error { return row.Scan([]any{&answer}) }))
 	return (answer == "on" || answer == "t" || answer == "true") == t.want, err
 }
 

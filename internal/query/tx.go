@@ -29,6 +29,7 @@ type Tx struct {
 	untraced    bool        // it is part of an operation that the tracer knows of
 	held        atomic.Bool // BEGIN waits to travel with the first statement
 	beginFailed atomic.Bool
+	endsBefore  atomic.Uint64 // the state's TxEnds when it began
 
 	// For a transaction of a pool's.
 	onEnd  func()
@@ -86,6 +87,12 @@ func (tx *Tx) Err() error {
 	return (*whileOpen)(tx).Err()
 }
 
+// EndedInside reports whether a statement has ended the transaction, if only to
+// begin another, as COMMIT AND CHAIN does.
+func (tx *Tx) EndedInside() bool {
+	return tx.scope == nil && tx.endsBefore.Load() != tx.c.state.TxEnds()
+}
+
 // Commit ends the transaction either way, unless the connection is busy: if it
 // cannot commit, it rolls back.
 func (tx *Tx) Commit(ctx context.Context) error {
@@ -114,7 +121,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 
 func (tx *Tx) commit(ctx context.Context, x *session.Exchange) error {
 	if tx.scope != nil {
-		_, err := tx.run(ctx, x, tx.savepoint.releaseSQL())
+		_, err := tx.run(ctx, x, tx.savepoint.ReleaseSQL())
 		return err
 	}
 	tag, err := tx.run(ctx, x, "COMMIT")

@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/pqwire/pqwire/internal/interruptible"
 	"github.com/pqwire/pqwire/internal/socket"
 	"github.com/pqwire/pqwire/protocol"
 )
@@ -35,8 +36,8 @@ type interruption struct {
 // tooLate takes the place of an interruption once there is nothing to stop.
 var tooLate interruption
 
-// settle waits until no cancel can reach a later statement.
-func (i *interruption) settle() {
+// awaitCancels waits until no cancel can reach a later statement.
+func (i *interruption) awaitCancels() {
 	if i != &tooLate {
 		i.settled()
 		<-i.done
@@ -172,25 +173,11 @@ func (s *Session) sendCancel(wanted, limit context.Context) cancelResult {
 // dial opens a connection for a cancel request, or returns nil. It is back when
 // ctx ends even if the user's dialer is not, as the grace period hangs on it.
 func (s *Session) dial(ctx context.Context) net.Conn {
-	dialed := make(chan net.Conn)
-	go func() {
-		conn, err := s.dialCancel(ctx)
-		if err != nil {
-			close(dialed)
-			return
-		}
-		select {
-		case dialed <- conn:
-		case <-ctx.Done():
-			socket.Sever(conn)
-		}
-	}()
-	select {
-	case conn := <-dialed:
-		return conn
-	case <-ctx.Done():
+	conn, err := interruptible.Call(ctx, func() (net.Conn, error) { return s.dialCancel(ctx) }, socket.Sever)
+	if err != nil {
 		return nil
 	}
+	return conn
 }
 
 // Cancel interrupts the call that is running, from any goroutine, and waits

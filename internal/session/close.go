@@ -79,9 +79,8 @@ func (x *Exchange) resynchronise() (first error) {
 			asked = true
 		case l.front() != noRequest:
 		case l.writtenGroup.executed && !l.skipping, x.unfinished && s.Status() == StatusInTx && !l.skipping:
-			x.FailGroup() // a Sync alone would commit
-			x.Append(&protocol.Sync{})
-			x.unfinished, x.abandoned = false, true
+			x.rollBackGroup()
+			x.unfinished = false
 			first = cmp.Or(first, ErrAbandoned)
 		case l.writtenGroup.open:
 			x.Append(&protocol.Sync{})
@@ -124,6 +123,13 @@ const abandonedText = "abandoned by the client"
 // to have it roll back the open sync group and skip the rest.
 func (x *Exchange) FailGroup() { x.Append(&protocol.Parse{SQL: abandonedText}) }
 
+// rollBackGroup ends the open sync group, which a Sync alone would commit.
+func (x *Exchange) rollBackGroup() {
+	x.FailGroup()
+	x.Append(&protocol.Sync{})
+	x.abandoned = true
+}
+
 // AbandonGroup drops what was not flushed. If a part of a sync group has been
 // written, it also fails and ends that group, even after an interruption: a pooler
 // may answer nothing before the Sync. The group must start no COPY FROM STDIN.
@@ -132,9 +138,7 @@ func (x *Exchange) AbandonGroup(duplex bool) {
 	if x.Discard(); !x.InGroup() {
 		return
 	}
-	x.FailGroup()
-	x.Append(&protocol.Sync{})
-	x.abandoned = true
+	x.rollBackGroup()
 	why := forCaller
 	if duplex {
 		why = forDuplex
@@ -149,7 +153,7 @@ func (x *Exchange) release(reuse bool) {
 		reuse = false
 	}
 	if !x.interruption.CompareAndSwap(nil, &tooLate) {
-		x.interruption.Load().settle()
+		x.interruption.Load().awaitCancels()
 		reuse = false
 	}
 	s.out.shrink()

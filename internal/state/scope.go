@@ -14,10 +14,10 @@ type Scope struct {
 	savepoint string
 
 	// The rest is guarded by State.mu.
-	heir    *Scope // took over the handles at RELEASE
-	ended   bool
-	doubted *Scope // if it only may have ended, the scope of its transaction from then on
-	dropped bool   // Drop was called on it, or on one that was set before it
+	heir      *Scope // took over the handles at RELEASE
+	ended     bool
+	successor *Scope // after a ROLLBACK TO that matched no known savepoint, the new scope of the whole transaction
+	dropped   bool   // Drop was called on it, or on one that was set before it
 }
 
 // Scope returns the innermost scope, as of the replies received so far. Call it
@@ -86,8 +86,8 @@ func (c *Scope) Gone() bool {
 	if c.dropped {
 		return true
 	}
-	for c.doubted != nil {
-		c = c.doubted
+	for c.successor != nil {
+		c = c.successor
 	}
 	return c.ended || c.heir != nil
 }
@@ -135,6 +135,7 @@ func (s *State) apply(command sqltext.TxCommand) {
 	case sqltext.TxEnd:
 		s.endScopes(0)
 		s.held, s.unsure = nil, false
+		s.txEnds.Add(1)
 	case sqltext.TxSavepoint:
 		if name == "" {
 			s.unsure = true
@@ -160,7 +161,7 @@ func (s *State) apply(command sqltext.TxCommand) {
 		}
 		successor := &Scope{s: s}
 		for _, scope := range s.scopes {
-			scope.ended, scope.doubted = true, successor
+			scope.ended, scope.successor = true, successor
 		}
 		s.scopes = append(s.scopes[:0], successor)
 	}

@@ -24,6 +24,7 @@ type State struct {
 	definitions      atomic.Uint64
 	meanings         atomic.Uint64
 	utilities        atomic.Uint64
+	txEnds           atomic.Uint64
 
 	mu     sync.Mutex
 	scopes []*Scope // the transaction and its savepoints, outermost first; guarded by mu
@@ -61,6 +62,9 @@ func (s *State) Definitions() uint64 { return s.definitions.Load() }
 // Utilities grows with every command that is not a query or a data change, those
 // that start and end transactions included.
 func (s *State) Utilities() uint64 { return s.utilities.Load() }
+
+// TxEnds grows whenever a transaction block ends, even if another begins at once.
+func (s *State) TxEnds() uint64 { return s.txEnds.Load() }
 
 // TxEndRedefines reports whether the end of the open transaction, or of a
 // savepoint in it, may advance the Generation. It is for the reader of replies.

@@ -33,9 +33,9 @@ type Place struct {
 	// change what statements mean.
 	Busy, Redefining bool
 
-	// WantsRoute and WantsGuard are set by the Cache, if a statement would have been
+	// WantsDirect and WantsGuard are set by the Cache, if a statement would have been
 	// sent faster had Direct or CanGuard been true.
-	WantsRoute, WantsGuard bool
+	WantsDirect, WantsGuard bool
 }
 
 // A Need is what has to be asked of the server before there can be a Plan.
@@ -203,15 +203,15 @@ func (c *Cache) planParse(plan *Plan, st *Statement, at *Place) {
 	lasting := !at.Once && (!at.Pipelined || at.Unguarded) && c.WantsName(st, plan.Changes)
 	wantsName := lasting
 	if at.Pipelined && !lasting {
-		// A text that takes turns with others gets a name, unless it returns rows: a
-		// function that ran in between could have changed their type, which only fails
-		// a statement that was parsed before.
+		// A text gets a name if it repeats in this group after another has replaced the unnamed
+		// statement. Not if it returns rows: a function that ran in between could have changed
+		// their types, which would fail the Bind.
 		last := st.inGroup
 		wantsName = last != nil && last.generation == c.parseGeneration && last != c.unnamed &&
 			!st.Info.ReturnsRows && c.mode != OneShot && len(c.groupNames) < maxGroupNames
 	}
 	names := wantsName && c.mayName(at)
-	at.WantsRoute = at.WantsRoute || wantsName && !names
+	at.WantsDirect = at.WantsDirect || wantsName && !names
 	at.WantsGuard = at.WantsGuard || lasting && !at.StartsOver && !at.Unguarded
 	if !names && !at.Pipelined {
 		c.unnamed = nil

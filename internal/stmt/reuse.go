@@ -1,7 +1,7 @@
 package stmt
 
-// remembered returns the statement's description unless it is in doubt, and has a
-// name that has gone stale closed.
+// remembered returns the cached description, or nil if it may be stale. It also queues
+// a Close for a named statement that is stale.
 func (c *Cache) remembered(st *Statement, at *Place) *Description {
 	known := st.remembered.Load()
 	if known != nil && known.generation != c.state.Generation() {

@@ -15,25 +15,14 @@ import (
 
 	"github.com/pqwire/pqwire/internal/connect/account"
 	"github.com/pqwire/pqwire/internal/connect/redact"
+	"github.com/pqwire/pqwire/internal/interruptible"
 )
 
 // loadTLSConfig calls tlsConfig, but returns when ctx ends. Neither a read from a
 // pipe or a hung mount nor the decryption of a key can be interrupted, so they
 // are left to finish by themselves.
 func (s *Settings) loadTLSConfig(ctx context.Context, host string) (*tls.Config, error) {
-	var config *tls.Config
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		config, err = s.tlsConfig(host)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return config, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return interruptible.Call(ctx, func() (*tls.Config, error) { return s.tlsConfig(host) }, nil)
 }
 
 // tlsConfig reads the certificate files, anew for every connection so that
