@@ -23,7 +23,7 @@ type pgxPool interface {
 func init() {
 	adapted := func(w Workload, settings string, speedup float64, round func(context.Context, *Env, pgxPool) error) {
 		w.Contenders = []Contender{using("pqwire", with(settings, openAdapter), round), using("pgx", openPeerPool, round)}
-		if w.Name == "pgxcompat/lookup" {
+		if w.Unit == "query" && settings == "" { // these wait for a round trip at a time
 			w.Contenders = append(w.Contenders, using(busyWait, with("busy_wait=on", openAdapter), round))
 		}
 		w.Targets = []Target{{Of: "pqwire", Peer: "pgx", Speedup: speedup}}

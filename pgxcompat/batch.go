@@ -159,6 +159,9 @@ func (b *batchResults) Close() error {
 		return b.err
 	}
 	defer func() { // a callback may panic
+		if b.closed { // by a callback
+			return
+		}
 		b.release()
 		b.closed = true
 		b.maps.put(b.m)
