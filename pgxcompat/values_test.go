@@ -171,7 +171,9 @@ func TestEveryTypeConvertsAsInPgx(t *testing.T) {
 		}
 	}
 	for _, destination := range destinations {
-		assert.True(t, used[reflect.TypeOf(destination)], "no sample suits %T", destination)
+		if goType := reflect.TypeOf(destination); slices.Contains(names, "int4multirange") || !strings.Contains(goType.Name(), "Multirange") {
+			assert.True(t, used[goType], "no sample suits %v", goType)
+		}
 	}
 }
 

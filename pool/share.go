@@ -45,7 +45,8 @@ const (
 // A call is one caller's statement and, once it is answered, its result.
 type call struct {
 	ctx  context.Context
-	sql  string
+	text string // as the caller wrote it, which is how the slow list knows it
+	sql  string // with its names numbered
 	args []any
 	want want
 	span result.Span
@@ -80,16 +81,16 @@ type answer struct {
 // arguments: on pc, or if that is nil on any connection.
 func (p *Pool) tryShared(ctx context.Context, sql string, args []any, wanted want, a *answer) (pc *pooledConn, resolved []any, isAnswered bool) {
 	// Valuers are called once, here, because a statement may be encoded on more than one connection.
-	sql, resolved, err := valuer.BindAnywhere(sql, args)
+	numbered, resolved, err := valuer.BindAnywhere(sql, args)
 	if err != nil {
 		a.err = session.NotRun(err)
 		return nil, nil, true
 	}
-	pc, isAnswered = p.share(ctx, sql, resolved, wanted, a)
+	pc, isAnswered = p.share(ctx, sql, numbered, resolved, wanted, a)
 	return pc, resolved, isAnswered
 }
 
-func (p *Pool) share(ctx context.Context, sql string, args []any, wanted want, a *answer) (pc *pooledConn, isAnswered bool) {
+func (p *Pool) share(ctx context.Context, text, sql string, args []any, wanted want, a *answer) (pc *pooledConn, isAnswered bool) {
 	if !p.sharing.Load() || ctx.Err() != nil {
 		return nil, false
 	}
@@ -98,11 +99,11 @@ func (p *Pool) share(ctx context.Context, sql string, args []any, wanted want, a
 		pc, a.err = p.take(ctx)
 		return pc, a.err != nil
 	}
-	if p.slow.has(sql) || !shareable(sql) || valuer.HasNames(args) {
+	if p.slow.has(text) || !shareable(sql) || valuer.HasNames(args) {
 		return nil, false
 	}
 	r := requests.Get().(*request)
-	r.call = call{ctx: ctx, sql: sql, args: append(r.call.args, args...), want: wanted}
+	r.call = call{ctx: ctx, text: text, sql: sql, args: append(r.call.args, args...), want: wanted}
 	r.state.Store(waiting)
 	p.enqueue(r)
 	if a.err = p.await(ctx, r); a.err != nil {

@@ -90,7 +90,7 @@ func (q *queue) seal() {
 func (q *queue) answer() {
 	r, now := q.unanswered[0], time.Since(epoch)
 	if !r.call.alone {
-		q.pool.slow.note(q.conn, r.call.sql, now-q.since, !q.behind, r.call.err)
+		q.pool.slow.note(q.conn, r.call.text, now-q.since, !q.behind, r.call.err)
 	}
 	q.unanswered, q.since, q.behind = q.unanswered[1:], now, true
 	rows := r.call.rows

@@ -16,13 +16,16 @@ import (
 const nap = "SELECT pg_sleep($1)"
 
 // wouldShare reports whether sql waits to be shared while the only connection is taken.
-func wouldShare(t *testing.T, p *pool.Pool, sql string) (shared bool) {
+func wouldShare(t *testing.T, p *pool.Pool, sql string, args ...any) (shared bool) {
 	t.Helper()
+	if args == nil {
+		args = []any{0}
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	require.NoError(t, p.WithConn(ctx, func(*conn.Conn) error {
 		left := make(chan error)
-		go func() { left <- p.QueryRow(ctx, sql, 0).Scan(nil) }()
+		go func() { left <- p.QueryRow(ctx, sql, args...).Scan(nil) }()
 		until(t, func() bool { return p.Stats().Waiting == 1 })
 		shared = p.Waiting() == 1
 		cancel()
@@ -51,6 +54,18 @@ func TestStatementThatWasSlowIsNotSharedUntilItIsQuick(t *testing.T) {
 		run(t, p, nap, 0)
 		assert.True(t, wouldShare(t, p, nap), name)
 	}
+}
+
+func TestASlowStatementIsKnownByItsTextWithNames(t *testing.T) {
+	t.Parallel()
+	p := openShared(t, pgtest.DSN(t))
+	p.SetLeastSlow(100 * time.Millisecond)
+	const named = "SELECT pg_sleep(@seconds)"
+	until(t, func() bool {
+		run(t, p, "SELECT 1")
+		run(t, p, named, conn.Args{"seconds": 0.15})
+		return !wouldShare(t, p, named, conn.Args{"seconds": 0})
+	})
 }
 
 func TestSharingResumesWhenEveryStatementIsSlow(t *testing.T) {
