@@ -54,6 +54,7 @@ linters:
           allow:
             - github.com/pqwire/pqwire/internal/state$
             - github.com/pqwire/pqwire/internal/sqltext$
+            - github.com/pqwire/pqwire/internal/usertype$
             - github.com/pqwire/pqwire/types$
             - github.com/pqwire/pqwire/protocol$
         result:
@@ -63,6 +64,7 @@ linters:
           allow:
             - github.com/pqwire/pqwire/internal/session$
             - github.com/pqwire/pqwire/internal/stmt$
+            - github.com/pqwire/pqwire/internal/usertype$
             - github.com/pqwire/pqwire/types$
             - github.com/pqwire/pqwire/protocol$
             - github.com/pqwire/pqwire/tracing$
@@ -77,6 +79,7 @@ linters:
             - github.com/pqwire/pqwire/internal/state$
             - github.com/pqwire/pqwire/internal/sqltext$
             - github.com/pqwire/pqwire/internal/valuer$
+            - github.com/pqwire/pqwire/internal/usertype$
             - github.com/pqwire/pqwire/types$
             - github.com/pqwire/pqwire/protocol$
             - github.com/pqwire/pqwire/tracing$
@@ -92,6 +95,7 @@ linters:
             - github.com/pqwire/pqwire/internal/sqltext$
             - github.com/pqwire/pqwire/internal/valuer$
             - github.com/pqwire/pqwire/internal/literal$
+            - github.com/pqwire/pqwire/internal/usertype$
             - github.com/pqwire/pqwire/types$
             - github.com/pqwire/pqwire/protocol$
             - github.com/pqwire/pqwire/tracing$

@@ -298,7 +298,7 @@ func TestStructsBindByNameAndToAChosenType(t *testing.T) {
 	assert.Equal(t, "(b)", textOf(t, c, "SELECT $1", types.Typed{OID: oid, Arg: struct{ Street string }{"b"}}))
 }
 
-func TestARepeatedWriteOfStructsTakesOneRoundTrip(t *testing.T) {
+func TestARepeatedWriteOfStructsTakesTwoRoundTrips(t *testing.T) {
 	t.Parallel()
 	dsn, other := quickSchema(t)
 	execNative(t, other, "CREATE TYPE address AS (street text, zip int4); CREATE TABLE t (one address, many address[])")
@@ -309,7 +309,7 @@ func TestARepeatedWriteOfStructsTakesOneRoundTrip(t *testing.T) {
 			proxy.ResetStats()
 			execNative(t, c, "INSERT INTO t VALUES ($1, $2)", address{Street: `"a"`}, []address{{Street: "b c"}})
 		}
-		assert.Equal(t, 1, proxy.Stats().RoundTrips, mode)
+		assert.Equal(t, 2, proxy.Stats().RoundTrips, mode)
 	}
 }
 

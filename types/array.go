@@ -200,7 +200,7 @@ func (s *Settings) subList(v reflect.Value, elem OID) (reflect.Value, bool) {
 	if v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
-	if !isList(v.Kind()) || isBytes(v.Type()) || v.Type().Implements(valuerType) {
+	if !isList(v.Kind()) || isBytes(v.Type()) || encodesItself(v.Type()) {
 		return v, false
 	}
 	// A codec may take a slice for one value, as a vector's does.

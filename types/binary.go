@@ -33,7 +33,7 @@ func (s *Settings) EncodeBinary(dst []byte, oid OID, v any) (out []byte, null bo
 		out, null, err = s.appendBinaryViaText(dst, oid, v)
 	}
 	if err != nil {
-		return dst, false, encodeError(oid, v, err)
+		return dst, false, s.encodeError(oid, v, err)
 	}
 	return out, null, nil
 }
@@ -81,6 +81,9 @@ func (s *Settings) appendBinaryDirect(dst []byte, oid OID, v any) (out []byte, d
 // appendBinaryCompound is the short cut for slices, UUIDs and what a codec takes.
 func (s *Settings) appendBinaryCompound(dst []byte, oid OID, v any) (out []byte, done bool, err error) {
 	rv := reflect.ValueOf(v)
+	if _, isEncoder := v.(Encoder); isEncoder {
+		return nil, false, nil
+	}
 	_, isValuer := v.(driver.Valuer)
 	if oid == UUIDOID && isSixteenBytes(rv.Type()) && (!isValuer || isKnownUUID(rv.Type())) {
 		for i := range rv.Len() {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/pqwire/pqwire/internal/usertype"
 )
 
 // Decode reads a column's value into dest, which is a pointer or an
@@ -71,13 +73,20 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 		if src != nil && s.quickList(oid, format, src, dest) {
 			return nil
 		}
+	case usertype.Described:
+		return s.decodeDescribed(oid, format, src, d)
+	case usertype.Undescribed:
+		if !s.hasCodec(oid) {
+			return s.decodeError(oid, d.Dest, errUncheckedTags)
+		}
+		dest = d.Dest
 	default:
 		if s.quickNullable(oid, format, src, dest) {
 			return nil
 		}
 	}
 	if err := s.decode(oid, format, src, dest, 0); err != nil {
-		return decodeError(oid, dest, err)
+		return s.decodeError(oid, dest, err)
 	}
 	return nil
 }
@@ -277,7 +286,7 @@ func (s *Settings) Value(oid OID, format Format, src []byte) (driver.Value, erro
 	}
 	v, err := s.value(oid, format, src, false)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", describe(oid), err)
+		return nil, fmt.Errorf("cannot read %s: %w", s.describe(oid), err)
 	}
 	return v, nil
 }
@@ -324,7 +333,7 @@ func scan(dest, src any) error {
 	default:
 		var err error
 		if text, _, err = detached.render([]byte{}, opaque, src, 0); err != nil {
-			return decodeError(opaque, dest, err)
+			return detached.decodeError(opaque, dest, err)
 		}
 	}
 	return detached.Decode(opaque, Text, text, dest)

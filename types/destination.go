@@ -313,7 +313,7 @@ func (s *Settings) decodeCompound(oid OID, format Format, src []byte, target ref
 		err := s.decode(oid, format, src, &t, depth)
 		return set(target.Set, reflect.ValueOf(t).Convert(target.Type()), err)
 	case kind == reflect.Struct && isComposite(oid, text):
-		return s.decodeStruct(text, target, depth)
+		return s.decodeStruct(oid, text, target, depth)
 	case (kind == reflect.Struct || kind == reflect.Map) && (isString(oid) || oid == opaque):
 		return s.decodeJSON(text, target)
 	}

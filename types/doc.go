@@ -12,6 +12,11 @@
 // [Settings] does the conversions. The driver calls it for every argument and
 // column; call it yourself only for bytes that you hold, such as raw column
 // values or the messages of logical replication.
+//
+// A new binary codec for a built-in type touches three files: the switches of
+// HasBinary, toBinary and scalarToText in binary.go; prefersBinary in format.go,
+// if results are to come in it; and fasterInBinary in internal/stmt/argformat.go,
+// if arguments are to go in it.
 package types
 
 //go:generate go run ./internal/genoid

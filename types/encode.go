@@ -46,7 +46,7 @@ func (s *Settings) Encode(dst []byte, oid OID, v any) (out []byte, format Format
 		err = s.checkSent(out[len(dst):])
 	}
 	if err != nil {
-		return dst, Text, false, encodeError(oid, v, err)
+		return dst, Text, false, s.encodeError(oid, v, err)
 	}
 	return out, Text, false, nil
 }
@@ -67,7 +67,7 @@ func (s *Settings) EncodeText(dst []byte, oid OID, v any) (out []byte, null bool
 		err = cmp.Or(s.checkSent(out[len(dst):]), s.checkEscapable(out[len(dst):], copyMarks))
 	}
 	if err != nil {
-		return dst, false, encodeError(oid, v, err)
+		return dst, false, s.encodeError(oid, v, err)
 	}
 	return out, null, nil
 }
@@ -208,7 +208,12 @@ func (s *Settings) renderIndirect(dst []byte, oid OID, v any, depth int) (out []
 	}
 	rv := reflect.ValueOf(v)
 	valuer, isValuer := v.(driver.Valuer)
+	_, isEncoder := v.(Encoder)
 	switch {
+	case isEncoder && rv.Kind() == reflect.Pointer && rv.IsNil():
+		return dst, true, nil
+	case isEncoder && !isValuer:
+		return nil, false, errNestedEncoder
 	case rv.Kind() == reflect.Pointer && (!isValuer || rv.Type().Elem().Implements(valuerType)):
 		if rv.IsNil() {
 			return dst, true, nil
@@ -236,9 +241,13 @@ func (s *Settings) renderIndirect(dst []byte, oid OID, v any, depth int) (out []
 }
 
 var (
-	valuerType = reflect.TypeFor[driver.Valuer]()
-	ownPackage = reflect.TypeFor[Numeric]().PkgPath()
+	valuerType  = reflect.TypeFor[driver.Valuer]()
+	encoderType = reflect.TypeFor[Encoder]()
+	ownPackage  = reflect.TypeFor[Numeric]().PkgPath()
 )
+
+// encodesItself reports whether the short cuts must leave values of type t to renderIndirect.
+func encodesItself(t reflect.Type) bool { return t.Implements(valuerType) || t.Implements(encoderType) }
 
 // isOwn tells this package's types from those that embed one, and may
 // override its Value and Scan.
@@ -302,7 +311,7 @@ func (s *Settings) renderCompound(dst []byte, oid OID, rv reflect.Value, depth i
 		}
 	}
 	// database/sql takes a slice of any kind of byte for bytes.
-	if rv.Kind() == reflect.Slice && rv.Type().Elem().Kind() == reflect.Uint8 && catalog[oid].kind == kindScalar {
+	if rv.Kind() == reflect.Slice && rv.Type().Elem().Kind() == reflect.Uint8 && !rv.Type().Elem().Implements(encoderType) && catalog[oid].kind == kindScalar {
 		return append(dst, rv.Bytes()...), false, nil
 	}
 	if kind := rv.Kind(); kind == reflect.Struct || kind == reflect.Map {

@@ -46,7 +46,7 @@ func (characterError) SQLState() string { return "22021" }
 // maxDepth bounds every chain of pointers, Valuers and containers.
 const maxDepth = 32
 
-func encodeError(oid OID, v any, err error) error {
+func (s *Settings) encodeError(oid OID, v any, err error) error {
 	if errors.Is(err, ErrNeedsType) {
 		return ErrNeedsType
 	}
@@ -56,9 +56,9 @@ func encodeError(oid OID, v any, err error) error {
 	if raw, ok := v.(pqarg.MaybeBinary); ok { // the caller has never heard of that type
 		v = []byte(raw)
 	}
-	return fmt.Errorf("cannot encode %T as %s: %w", v, describe(oid), err)
+	return fmt.Errorf("cannot encode %T as %s: %w", v, s.describe(oid), err)
 }
 
-func decodeError(oid OID, dest any, err error) error {
-	return fmt.Errorf("cannot scan %s into %T: %w", describe(oid), dest, err)
+func (s *Settings) decodeError(oid OID, dest any, err error) error {
+	return fmt.Errorf("cannot scan %s into %T: %w", s.describe(oid), dest, err)
 }

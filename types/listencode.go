@@ -17,7 +17,7 @@ func (s *Settings) appendBinaryList(dst []byte, oid OID, list reflect.Value) (ou
 		return nil, false
 	}
 	elem, item := info.elem, list.Type().Elem()
-	if list.Type().Implements(textMarshalerType) || item == durationType || (item.Implements(valuerType) && !isKnownUUID(item)) {
+	if list.Type().Implements(textMarshalerType) || item == durationType || (encodesItself(item) && !isKnownUUID(item)) {
 		return nil, false
 	}
 	dst = appendArrayHeader(dst, elem, Dimension{Len: list.Len(), Lower: 1})

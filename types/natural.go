@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/pqwire/pqwire/internal/usertype"
 )
 
 // Natural returns a column's value as the Go value that suits it best, for a caller who
@@ -25,7 +27,7 @@ import (
 func (s *Settings) Natural(oid OID, format Format, src []byte) (any, error) {
 	v, err := s.natural(oid, format, src, 0)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", describe(oid), err)
+		return nil, fmt.Errorf("cannot read %s: %w", s.describe(oid), err)
 	}
 	return v, nil
 }
@@ -61,7 +63,7 @@ func (s *Settings) natural(oid OID, format Format, src []byte, depth int) (any, 
 		return document, err
 	}
 	entry := s.types().Lookup(oid)
-	if catalog[oid].kind == kindArray || entry.Elem != untyped {
+	if catalog[oid].kind == kindArray || entry.Elem != untyped || s.described && s.shape(oid).Kind == usertype.Array {
 		return s.naturalList(oid, format, src, depth)
 	}
 	if entry.Codec == nil {

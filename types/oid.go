@@ -3,6 +3,7 @@ package types
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/pqwire/pqwire/internal/usertype"
 )
@@ -48,7 +49,7 @@ type typeInfo struct {
 func Name(oid OID) string { return catalog[oid].name }
 
 // describe names a type for an error message.
-func describe(oid OID) string {
+func (s *Settings) describe(oid OID) string {
 	info, ok := catalog[oid]
 	switch {
 	case info.kind == kindArray:
@@ -58,7 +59,21 @@ func describe(oid OID) string {
 	case oid == untyped || oid == opaque || oid == usertype.Anonymous:
 		return "a value of unknown type"
 	}
-	return "the type with OID " + strconv.FormatUint(uint64(oid), 10)
+	if name := s.types().Lookup(oid).Name; name != "" {
+		return name
+	}
+	// The server does not name a type in a description, but its fields tell a reader which it is.
+	switch shape := s.shape(oid); {
+	case shape.Kind == usertype.Composite:
+		names := make([]string, len(shape.Fields))
+		for i, field := range shape.Fields {
+			names[i] = strconv.Quote(field.Name)
+		}
+		return "the composite (" + strings.Join(names, ", ") + ")"
+	case shape.Kind == usertype.Array && s.shape(shape.Elem).Kind != usertype.Array:
+		return "an array of " + s.describe(shape.Elem)
+	}
+	return "the user-defined type " + strconv.FormatUint(uint64(oid), 10) + "::regtype"
 }
 
 func isBuiltin(oid OID) bool { return catalog[oid].kind != kindUnknown }

@@ -5,7 +5,10 @@ import (
 	"errors"
 )
 
-var errNotAnArgument = errors.New("it can only be a whole argument of a statement: pass the plain value here")
+var (
+	errNotAnArgument = errors.New("it can only be a whole argument of a statement: pass the plain value here")
+	errNestedEncoder = errors.New("a types.Encoder can only be a whole argument of a statement: give it a Value method for use here")
+)
 
 // Typed is an argument whose parameter has the type that the caller chose, and not
 // the one that the server would infer.
@@ -28,6 +31,9 @@ func (RawBinary) Value() (driver.Value, error) { return nil, errNotAnArgument }
 
 // An Encoder is an argument that writes itself, given its parameter's type. The
 // driver asks the server for that type on a statement's first run, and remembers it.
+//
+// A nil pointer is NULL. Inside an array, a composite or a COPY row, an Encoder is
+// refused unless it is also a [driver.Valuer], whose Value is then used.
 //
 // The methods may be called more than once for one run, and on another goroutine
 // while the caller waits. They must not use the connection.

@@ -98,6 +98,9 @@ func (s *Settings) part(oid OID, kind typeKind) OID {
 	if elem := s.types().Lookup(oid).Elem; elem != untyped && kind == kindArray {
 		return elem
 	}
+	if s.described && kind == kindArray && s.shape(oid).Kind == usertype.Array {
+		return s.shape(oid).Elem
+	}
 	if oid == untyped {
 		return untyped
 	}

@@ -15,6 +15,7 @@ type Settings struct {
 	charset   literal.Charset
 	utf8      bool      // the client encoding is UTF8, so other bytes need not be sent to be refused
 	verbatim  bool      // the server stores UTF-8 without conversion
+	described bool      // the catalog has the present shapes of the value being decoded
 	unsettled *Settings // the receiver itself if it is unsettled
 }
 

@@ -62,7 +62,11 @@ func FuzzStructsSurviveTheirText(f *testing.F) {
 			return
 		}
 		var got tree
-		require.NoError(t, s.Decode(someComposite, types.Text, encoded, &got))
+		if err = s.Decode(someComposite, types.Text, encoded, &got); strings.HasPrefix(text, `\x`) && err != nil {
+			require.ErrorContains(t, err, "may be text or bytea")
+			return
+		}
+		require.NoError(t, err)
 		require.Equal(t, want, got)
 	})
 }

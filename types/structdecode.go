@@ -1,9 +1,7 @@
 package types
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -61,23 +59,23 @@ func (c *cursor) compositeField() []byte {
 }
 
 // decodeStruct replaces what a struct holds by the fields of a composite.
-func (s *Settings) decodeStruct(text []byte, target reflect.Value, depth int) error {
+func (s *Settings) decodeStruct(oid OID, text []byte, target reflect.Value, depth int) error {
 	if err := s.charset.Check(text, literalMarks); err != nil {
 		return err
 	}
 	fields := fieldsOf(target.Type())
 	if !target.IsZero() {
 		fresh := reflect.New(target.Type()).Elem()
-		return set(target.Set, fresh, s.fillStruct(text, fresh, fields, depth))
+		return set(target.Set, fresh, s.fillStruct(oid, text, fresh, fields, depth))
 	}
-	err := s.fillStruct(text, target, fields, depth)
+	err := s.fillStruct(oid, text, target, fields, depth)
 	if err != nil {
 		target.SetZero()
 	}
 	return err
 }
 
-func (s *Settings) fillStruct(text []byte, target reflect.Value, fields []structField, depth int) error {
+func (s *Settings) fillStruct(oid OID, text []byte, target reflect.Value, fields []structField, depth int) error {
 	var room [16][]byte
 	texts, ok := splitComposite(room[:0], text, len(fields) > 0)
 	if !ok {
@@ -87,44 +85,25 @@ func (s *Settings) fillStruct(text []byte, target reflect.Value, fields []struct
 		return fmt.Errorf("the composite has %d fields, and %v has %d (%s): %s",
 			len(texts), target.Type(), len(fields), fieldNames(fields), matchedInOrder)
 	}
+	described, err := s.describedFields(oid, target.Type(), fields)
+	if err != nil {
+		return err
+	}
 	for i := range fields {
-		field := fields[i].in(target, true)
-		if texts[i] != nil && s.setPlain(field, fields[i].plain, texts[i]) {
-			continue
+		field, fieldOID := fields[i].in(target, true), opaque
+		if described != nil {
+			fieldOID = s.describedType(described[i].Type, field.Type())
+		} else if containsByte(texts[i], '\\') {
+			fieldOID, err = guessType(field.Type(), texts[i])
 		}
-		oid, err := fieldType(field.Type(), texts[i])
-		if err == nil {
-			err = s.decodePart(oid, Text, texts[i], field.Addr().Interface(), depth)
+		if err == nil && (texts[i] == nil || fieldOID == ByteaOID || !s.setPlain(field, fields[i].plain, texts[i])) {
+			err = s.decodePart(fieldOID, Text, texts[i], field.Addr().Interface(), depth)
 		}
 		if err != nil {
 			return fmt.Errorf("field %d (%s %v): %w", i+1, fields[i].name, field.Type(), err)
 		}
 	}
 	return nil
-}
-
-var errTextOrBytea = errors.New("its backslashes read one way as text and another as bytea: " +
-	"scan text into a string and JSON into a json.RawMessage, or for bytea set bytea_output to hex")
-
-// fieldType is the type to read a field as. A result does not give it, and for a byte
-// slice that matters if the text has a backslash.
-func fieldType(t reflect.Type, text []byte) (OID, error) {
-	for range maxDepth {
-		if t.Kind() == reflect.Pointer {
-			t = t.Elem()
-		}
-	}
-	if t.Kind() != reflect.Slice || t.Elem().Kind() != reflect.Uint8 || t == reflect.TypeFor[json.RawMessage]() ||
-		readsItself(t) || bytes.IndexByte(text, '\\') < 0 {
-		return opaque, nil
-	}
-	if digits, ok := bytes.CutPrefix(text, []byte(`\x`)); ok && len(digits)%2 == 0 && len(bytes.TrimLeft(digits, hexDigits)) == 0 {
-		return ByteaOID, nil
-	}
-	if _, isBytea := appendBytea(nil, text); !isBytea || bytes.HasPrefix(text, []byte(`\x`)) {
-		return TextOID, nil
-	}
-	return 0, errTextOrBytea
 }
 
 const matchedInOrder = "they are matched in order, and the tag `db:\"-\"` leaves one out"
@@ -173,6 +152,7 @@ func (s *Settings) quickStructs(oid OID, text []byte, target reflect.Value, dept
 	}
 	// The slice grows with what has been read, as Len is only a claim and an item may be large.
 	list, fields, count := reflect.New(target.Type()).Elem(), fieldsOf(item), items.Len
+	elem := s.part(oid, kindArray)
 	list.Set(reflect.MakeSlice(target.Type(), 0, min(count, 1024)))
 	for i := range count {
 		composite, ok := items.Next()
@@ -180,7 +160,7 @@ func (s *Settings) quickStructs(oid OID, text []byte, target reflect.Value, dept
 			return false
 		}
 		list.Grow(1)
-		if list.SetLen(i + 1); s.fillStruct(composite, list.Index(i), fields, depth+1) != nil {
+		if list.SetLen(i + 1); s.fillStruct(elem, composite, list.Index(i), fields, depth+1) != nil {
 			return false
 		}
 	}

@@ -19,7 +19,7 @@ var (
 	errNotArray     = errors.New("the type is a composite, not an array; pass one struct, or cast the parameter to an array")
 )
 
-func (s *Settings) shape(oid OID) *usertype.Shape { return s.types().Learnt().Shape(oid) }
+func (s *Settings) shape(oid OID) *usertype.Shape { return s.types().Catalog().Shape(oid) }
 
 // elementType is part for the elements in list. A struct is a composite or JSON, as its
 // type says, so for structs alone the server has been asked what that is.
@@ -75,9 +75,9 @@ func checkShape(shape *usertype.Shape, t reflect.Type, fields []structField) err
 		return errNotComposite
 	case shape.Kind == usertype.Array:
 		return errIsArray
-	case shape.Kind == usertype.Untold && len(fields) == 0 && t.NumField() > 0:
+	case shape.Kind == usertype.Unknown && len(fields) == 0 && t.NumField() > 0:
 		return errUnsupportedArgument
-	case shape.Kind == usertype.Untold:
+	case shape.Kind == usertype.Unknown:
 		return nil
 	case len(shape.Fields) != len(fields):
 		names := make([]string, len(shape.Fields))
@@ -87,9 +87,14 @@ func checkShape(shape *usertype.Shape, t reflect.Type, fields []structField) err
 		return fmt.Errorf("the composite has %d fields (%s), and %v has %d (%s): %s",
 			len(names), strings.Join(names, ", "), t, len(fields), fieldNames(fields), matchedInOrder)
 	}
-	// Names need not match, as a result does not bring them. But one in the wrong place is a mistake.
+	return checkOrder(shape, t, fields, false)
+}
+
+// checkOrder refuses a field whose name the composite has in another place. A name that
+// the composite does not have at all is allowed.
+func checkOrder(shape *usertype.Shape, t reflect.Type, fields []structField, onlyTagged bool) error {
 	for i := range fields {
-		if fields[i].isNamed(shape.Fields[i].Name) {
+		if onlyTagged && fields[i].tag == "" || fields[i].isNamed(shape.Fields[i].Name) {
 			continue
 		}
 		if at := slices.IndexFunc(shape.Fields, func(f usertype.Field) bool { return fields[i].isNamed(f.Name) }); at >= 0 {
@@ -153,9 +158,6 @@ func (s *Settings) appendField(dst []byte, oid OID, field reflect.Value, plain r
 	case len(out) > maxValueSize/2: // each level of nesting doubles the backslashes of those within
 		return nil, errRange
 	}
-	if learnt := s.types().Learnt(); s.reliesOnType(oid, field, out[len(dst):]) && !learnt.IsComposite(oid) {
-		learnt.Rely()
-	}
 	return quoteTail(out, len(dst), compositeSpecials), nil
 }
 
@@ -167,30 +169,6 @@ func isBareField(text string) bool {
 		}
 	}
 	return text != ""
-}
-
-// reliesOnType reports whether a field's text could be read as another value if its type
-// had been altered. A time is written in full for any type, and a duration that is
-// written as an interval is no number.
-func (s *Settings) reliesOnType(oid OID, field reflect.Value, text []byte) bool {
-	if !s.readsAlike(text) {
-		return true
-	}
-	return oid != IntervalOID && oid != IntervalArrayOID && mayHoldDuration(field.Type())
-}
-
-func mayHoldDuration(t reflect.Type) bool {
-	for range maxDepth {
-		switch kind := t.Kind(); {
-		case kind == reflect.Pointer || isList(kind):
-			t = t.Elem()
-		case kind == reflect.Struct && t != timeType && isSQLNull(t):
-			t = t.Field(0).Type
-		default:
-			return t == durationType || kind == reflect.Interface
-		}
-	}
-	return false
 }
 
 // appendStructs is the short cut for a slice of structs, to an array of a composite that has no codec.

@@ -31,7 +31,7 @@ func (t *TimeOfDay) Scan(src any) error {
 	_, offset := clock.Zone()
 	since := clock.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC))
 	if offset != 0 || since < 0 || since > 24*time.Hour {
-		return decodeError(opaque, t, errMismatch)
+		return detached.decodeError(opaque, t, errMismatch)
 	}
 	*t = TimeOfDay(since)
 	return nil

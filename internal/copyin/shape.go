@@ -3,15 +3,15 @@ package copyin
 import (
 	"slices"
 
+	"github.com/pqwire/pqwire/internal/usertype"
 	"github.com/pqwire/pqwire/types"
 )
 
 // learnShapes has the server describe the type of each column that gets its first struct
 // in this row. A load without structs is spared the question.
 func (w *Writer) learnShapes(values []any) error {
-	learnt := w.c.State().Types()
 	for n, i := range slices.Backward(w.unshaped) {
-		if i >= min(len(values), len(w.columns)) || !learnt.NeedsShape(w.columns[i].TypeOID, values[i]) {
+		if i >= min(len(values), len(w.columns)) || !usertype.NeedsShape(w.columns[i].TypeOID, values[i]) {
 			continue
 		}
 		w.unshaped = slices.Delete(w.unshaped, n, n+1)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
-	"github.com/pqwire/pqwire/internal/state"
 	"github.com/pqwire/pqwire/internal/stmt"
+	"github.com/pqwire/pqwire/internal/usertype"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -68,6 +68,13 @@ func (q *Queue) BaseType(oid types.OID) (base types.OID, err error) {
 	return base, err
 }
 
+// A question is what one look-up asks.
+type question struct {
+	stmt.Need
+	st     *stmt.Statement // may be nil, unless Description is true
+	shapes []types.OID     // the types that Shape stands for
+}
+
 // lookUp asks the server for a parameter's type, and waits for the answer.
 //
 // Some poolers drop Flush, so the question ends with a Sync wherever that cannot
@@ -79,17 +86,18 @@ func (q *Queue) lookUp(st *stmt.Statement, need stmt.Need) error {
 	if err := q.awaitSynced(); err != nil {
 		return err
 	}
+	ask := question{Need: need, st: st, shapes: q.c.cache.StaleShapes(st, need.Shape)}
 	g, inTx := &q.group, q.c.Status() != session.StatusIdle
 	maySync := !g.works || inTx && !g.controlsTx
 	if !maySync && !inTx && !g.redefines {
 		// The question may fail because the group's earlier statements have not run. It is
 		// then asked again behind them.
 		var err error
-		if q.x.Ahead(func() { err = q.askAhead(st, need) }) && !q.c.Refused(q.x, err) {
+		if q.x.Ahead(func() { err = q.askAhead(ask) }) && !q.c.Refused(q.x, err) {
 			return err
 		}
 	}
-	return q.askBehind(st, need, maySync)
+	return q.askBehind(ask, maySync)
 }
 
 // awaitSynced returns once every request up to the last Sync has been answered.
@@ -101,19 +109,19 @@ func (q *Queue) awaitSynced() error {
 }
 
 // askAhead asks in a sync group that overtakes the caller's open one.
-func (q *Queue) askAhead(st *stmt.Statement, need stmt.Need) error {
-	if err := q.appendQuestion(st, need, true); err != nil {
+func (q *Queue) askAhead(ask question) error {
+	if err := q.appendQuestion(ask, true); err != nil {
 		return err
 	}
 	if err := q.x.FlushInternal(); err != nil {
 		return err
 	}
-	return q.receiveAnswer(st, need)
+	return q.receiveAnswer(ask)
 }
 
 // askBehind asks behind all that is queued. A refusal fails the caller's group.
-func (q *Queue) askBehind(st *stmt.Statement, need stmt.Need, sync bool) (err error) {
-	if err := q.appendQuestion(st, need, sync); err != nil {
+func (q *Queue) askBehind(ask question, sync bool) (err error) {
+	if err := q.appendQuestion(ask, sync); err != nil {
 		return err
 	}
 	if q.answered.Load() == q.queued {
@@ -131,7 +139,7 @@ func (q *Queue) askBehind(st *stmt.Statement, need stmt.Need, sync bool) (err er
 	if q.skipping {
 		err = result.ErrAborted
 	}
-	if answer := q.receiveAnswer(st, need); err == nil || q.c.session.Err() != nil {
+	if answer := q.receiveAnswer(ask); err == nil || q.c.session.Err() != nil {
 		err = answer
 	}
 	q.group.failed = err != nil
@@ -140,30 +148,35 @@ func (q *Queue) askBehind(st *stmt.Statement, need stmt.Need, sync bool) (err er
 
 // appendQuestion has a statement described. No catalog is needed for a domain, as
 // a RowDescription names the type under it.
-func (q *Queue) appendQuestion(st *stmt.Statement, need stmt.Need, sync bool) error {
-	m := Messages{Parse: true, DescribeStatement: true, Sync: sync}
-	if need.Description {
-		m.SQL, m.ParamOIDs = st.SQL, st.ParamOIDs
-	} else if need.Shape != 0 {
-		m.SQL, m.ParamOIDs = state.ShapeSQL, []types.OID{need.Shape}
-	} else {
-		m.SQL, m.ParamOIDs = "SELECT $1", []types.OID{need.BaseType}
+func (q *Queue) appendQuestion(ask question, sync bool) error {
+	var err error
+	describe := func(sql string, params ...types.OID) {
+		if err == nil {
+			err = (&Messages{Parse: true, SQL: sql, ParamOIDs: params, DescribeStatement: true}).AppendTo(q.x)
+		}
 	}
 	q.c.cache.UnnamedReplaced()
-	if err := q.place(false).Settings.CheckText(m.SQL); err != nil {
-		return err
+	if ask.Description {
+		err = q.place(false).Settings.CheckText(ask.st.SQL)
+		describe(ask.st.SQL, ask.st.ParamOIDs...)
+	} else if ask.BaseType != 0 {
+		describe("SELECT $1", ask.BaseType)
 	}
-	if err := m.AppendTo(q.x); err != nil {
-		return err
+	for _, oid := range ask.shapes {
+		describe(usertype.ShapeSQL, oid)
 	}
-	if !sync {
+	switch {
+	case err != nil:
+	case sync:
+		q.x.Append(&protocol.Sync{})
+	default:
 		q.x.Append(&protocol.Flush{})
 	}
-	return nil
+	return err
 }
 
 // receiveAnswer reads all that is owed, which is the reply to appendQuestion.
-func (q *Queue) receiveAnswer(st *stmt.Statement, need stmt.Need) (first error) {
+func (q *Queue) receiveAnswer(ask question) (first error) {
 	c, x := q.c, q.x
 	var d description
 	for x.Owed() {
@@ -174,26 +187,44 @@ func (q *Queue) receiveAnswer(st *stmt.Statement, need stmt.Need) (first error) 
 		if err != nil && typ != protocol.TypeErrorResponse {
 			return err
 		}
-		first = cmp.Or(first, err)
+		if first = cmp.Or(first, err); d.complete {
+			c.takeDescription(&ask, &d)
+			d = description{}
+		}
 	}
 	switch {
-	case need.Shape != 0:
-		return q.learnShape(need.Shape, &d, first)
-	case need.Description && d.complete:
-		st.Learn(d.params, d.columns, c.state.Generation())
-		c.cache.LookedUp(st)
-	case need.Description:
-		if first == nil { // the server skipped the question
-			return result.ErrAborted
-		}
-		return c.Annotate(first, st.SQL)
-	case len(d.columns) == 1:
-		c.cache.LearnBaseType(need.BaseType, d.columns[0].TypeOID)
-	case d.complete, c.Refused(x, first) && c.Status() == session.StatusIdle && !x.InGroup():
-		c.cache.LearnBaseType(need.BaseType, need.BaseType) // a server that will not say has no domains
-		return nil
-	case first == nil:
+	case !ask.Description && ask.BaseType == 0 && len(ask.shapes) == 0:
+		return first
+	case first == nil: // the server skipped the question
 		return result.ErrAborted
+	case ask.Description:
+		return c.Annotate(first, ask.st.SQL)
+	case !c.Refused(x, first) || c.Status() != session.StatusIdle || x.InGroup():
+		return first
+	case ask.BaseType != 0:
+		c.cache.LearnBaseType(ask.BaseType, ask.BaseType) // a server that will not say has no domains
+	default:
+		c.setShape(ask.shapes[0], nil)
 	}
-	return first
+	return nil
+}
+
+// takeDescription records the answer to the first part of a question, and removes that part.
+func (c *Conn) takeDescription(ask *question, d *description) {
+	switch {
+	case ask.Description:
+		ask.st.Learn(d.params, d.columns, c.state.Generation())
+		c.cache.LookedUp(ask.st)
+		ask.Description = false
+	case ask.BaseType != 0:
+		base := ask.BaseType
+		if len(d.columns) == 1 {
+			base = d.columns[0].TypeOID
+		}
+		c.cache.LearnBaseType(ask.BaseType, base)
+		ask.BaseType = 0
+	case len(ask.shapes) > 0:
+		c.setShape(ask.shapes[0], d.columns)
+		ask.shapes = ask.shapes[1:]
+	}
 }

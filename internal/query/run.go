@@ -42,6 +42,7 @@ func (c *Conn) Query(ctx context.Context, rows *result.Rows, req Request, args [
 	if err := c.start(ctx, rows.Result(), req, args); err != nil {
 		return err
 	}
+	rows.AllowQuestions(ctx, c.permitFor(req))
 	return rows.Open()
 }
 
@@ -57,6 +58,7 @@ func (c *Conn) QueryRow(ctx context.Context, row *result.Row, req Request, args 
 	if row.End(r.Drain()); row.Err() == nil && c.state.Settings() != before {
 		row.Unsettle()
 	}
+	row.DescribeComposites(ctx, c, c.permitFor(req))
 }
 
 // start sends a request and reads up to its first row, or to its end. After an

@@ -1,53 +1,81 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pqwire/pqwire/internal/result"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
-	"github.com/pqwire/pqwire/internal/state"
 	"github.com/pqwire/pqwire/internal/stmt"
+	"github.com/pqwire/pqwire/internal/usertype"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
 
 // The server is asked two things about a type that is not built in: its shape, when a
-// struct is to be written as it, and its OID, when a codec is registered by its name.
+// value's conversion depends on that, and its OID, when a codec is registered by its name.
 
 const codeQueryCanceled = "57014"
 
-// LearnShapes asks afresh what it takes to write structs as oid.
+// LearnShapes asks for the present shape of oid, and of the types inside it.
 func (q *Queue) LearnShapes(oid types.OID) error {
-	for {
-		missing := q.c.state.Types().MissingShape(oid, q.c.state.Moment(q.c.cache.Group()), true)
-		if missing == 0 {
-			return nil
-		}
-		if err := q.lookUp(nil, stmt.Need{Shape: missing}); err != nil {
+	for len(q.c.cache.StaleShapes(nil, oid)) > 0 { // an answer can name further types
+		if err := q.lookUp(nil, stmt.Need{Shape: oid}); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-// learnShape takes the answer to a question about a shape, or why there is none.
-func (q *Queue) learnShape(oid types.OID, d *description, failure error) error {
-	c := q.c
+// setShape records the description of usertype.ShapeSQL. No columns mean that the server refused it.
+func (c *Conn) setShape(oid types.OID, columns []protocol.Column) {
+	fields := make([]usertype.Field, len(columns))
+	for i, column := range columns {
+		fields[i] = usertype.Field{Name: strings.Clone(column.Name), Type: column.TypeOID}
+	}
+	c.state.Types().SetShape(oid, fields, c.cache.Version())
+}
+
+// Types implements result.Conn.
+func (c *Conn) Types() *usertype.Catalog { return c.state.Types() }
+
+// DescribeTypes implements result.Conn.
+func (c *Conn) DescribeTypes(ctx context.Context, permit session.Permit, oids []types.OID) (described bool, err error) {
+	x, err := c.session.Begin(ctx, permit)
+	if err != nil {
+		return false, err
+	}
+	// A refusal must not fail the caller's transaction. A type that was described before is not refused.
+	isUnknown := func(oid types.OID) bool { return c.Types().Shape(oid).Kind == usertype.Unknown }
+	guarded := c.session.Status() == session.StatusInTx && slices.ContainsFunc(oids, isUnknown)
+	if guarded {
+		err = c.InternalQuery(x, catalogSavepoint.SetSQL(), nil)
+		guarded = err == nil
+	}
+	q := c.Queue(x)
+	for i := 0; i < len(oids) && err == nil; i++ {
+		err = q.LearnShapes(oids[i])
+	}
+	described = err == nil && !slices.ContainsFunc(oids, isUnknown)
 	switch {
-	case d.complete, c.Refused(q.x, failure) && c.Status() == session.StatusIdle && !q.x.InGroup():
-	case failure == nil: // the server skipped the question
-		return result.ErrAborted
-	default:
-		return failure
+	case guarded && err == nil:
+		err = c.InternalQuery(x, catalogSavepoint.ReleaseSQL(), nil)
+	case guarded && c.Refused(x, err):
+		err = cmp.Or(c.InternalQuery(x, catalogSavepoint.UndoSQL(), nil), x.Err())
 	}
-	columns := make([]state.Field, len(d.columns))
-	for i, column := range d.columns {
-		columns[i] = state.Field{Name: strings.Clone(column.Name), Type: column.TypeOID}
+	return described, x.Close(err)
+}
+
+// permitFor returns the permit that a request runs under.
+func (c *Conn) permitFor(req Request) session.Permit {
+	if req.Tx != nil {
+		return req.Tx
 	}
-	c.state.Types().LearnShape(oid, columns, c.state.Moment(c.cache.Group()))
-	return nil
+	return c.permit
 }
 
 // FindNamedTypes finds the types whose codecs are registered by name, for a new connection.
@@ -69,7 +97,7 @@ func (c *Conn) RefreshNamedTypes(x *session.Exchange, columns []protocol.Column)
 		return nil
 	}
 	uses := userTypes(&stmt.Description{Columns: columns})
-	if len(uses) == 0 || !c.state.Types().NamesInDoubt(c.state.Moment(c.cache.Group()), true, uses) {
+	if len(uses) == 0 || !c.state.Types().NamesStale(c.cache.Version(), true, uses) {
 		return nil
 	}
 	return c.askNamesAhead(x, uses)
@@ -84,17 +112,17 @@ func (q *Queue) refreshNamedTypes(st *stmt.Statement) error {
 	}
 	last := st.LastDescription()
 	uses := userTypes(last)
-	for i, oid := range uses { // a domain hides the type under it, which is met once that is known
+	for i, oid := range uses { // a domain uses the codec of the type under it, so that type is the one to check
 		if base, known := c.cache.BaseType(oid); known && base != oid {
 			uses[i] = base
 		}
 	}
 	switch {
-	case !c.state.Types().NamesInDoubt(c.state.Moment(c.cache.Group()), last != nil, uses):
+	case !c.state.Types().NamesStale(c.cache.Version(), last != nil, uses):
 		return nil
 	case q.noLookups:
 		return ErrNeedsLookup
-	case q.Unsynced() > 0: // nothing can overtake the open group
+	case q.Unsynced() > 0: // a part of the caller's group is sent, so the question cannot go before it
 		return nil
 	}
 	if err := q.awaitSynced(); err != nil {
@@ -120,8 +148,8 @@ func userTypes(d *stmt.Description) (oids []types.OID) {
 	return oids
 }
 
-// askNamesAhead asks in front of what is appended. Where that cannot be done without
-// harm it does not ask, and what is known has to do.
+// askNamesAhead asks before the messages that are appended but not sent. In a failed
+// transaction, or in the middle of a sync group, it does not ask, and the last answer stays.
 func (c *Conn) askNamesAhead(x *session.Exchange, uses []types.OID) (err error) {
 	if status := c.session.Status(); status == session.StatusIdle || status == session.StatusInTx {
 		x.Ahead(func() { err = c.askNames(x, uses) })
@@ -132,9 +160,9 @@ func (c *Conn) askNamesAhead(x *session.Exchange, uses []types.OID) (err error) 
 // askNames has the server read each name as it would in a cast. That takes no privilege on
 // the catalogs, but a schema that is closed to the role would be an error.
 func (c *Conn) askNames(x *session.Exchange, uses []types.OID) error {
-	question := c.state.Types().AskNames()
+	lookup := c.state.Types().LookUpNames()
 	var rows []string
-	for i, name := range question.Names() {
+	for i, name := range lookup.Names() {
 		quoted, visible := sqltext.QuoteIdentifier(name.Type), "true"
 		if name.Schema != "" {
 			quoted = sqltext.QuoteIdentifier(name.Schema, name.Type)
@@ -155,7 +183,7 @@ func (c *Conn) askNames(x *session.Exchange, uses []types.OID) error {
 			if array == nil {
 				array = new(types.OID)
 			}
-			question.Answer(i, *oid, *array)
+			lookup.Answer(i, *oid, *array)
 		}
 		return nil
 	})
@@ -163,8 +191,8 @@ func (c *Conn) askNames(x *session.Exchange, uses []types.OID) error {
 		return err
 	}
 	if e := session.ServerError(err); e != nil && e.Code == codeQueryCanceled {
-		return nil // a statement_timeout says nothing of the next try
+		return nil // a timeout is not recorded as a refusal, so the next statement asks again
 	}
-	question.Close(c.state.Moment(c.cache.Group()), err != nil, uses)
+	lookup.Close(c.cache.Version(), err != nil, uses)
 	return nil
 }

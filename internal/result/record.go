@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pqwire/pqwire/internal/session"
+	"github.com/pqwire/pqwire/internal/usertype"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -14,6 +15,8 @@ type Record struct {
 	Settings *types.Settings
 	Columns  []protocol.Column
 	Values   [][]byte
+
+	describer describer // nil if the server cannot be asked about the columns' types
 }
 
 // Scan decodes each column into its destination.
@@ -22,8 +25,11 @@ func (r *Record) Scan(dest []any) error {
 		return fmt.Errorf("the row has %d columns, but Scan was given %d destinations", len(r.Columns), len(dest))
 	}
 	for i, d := range dest {
-		column := &r.Columns[i]
-		if err := r.Settings.Decode(column.TypeOID, column.Format, r.Values[i], d); err != nil {
+		if column := &r.Columns[i]; column.TypeOID >= usertype.FirstOID {
+			if err := r.ScanColumn(i, d); err != nil {
+				return err
+			}
+		} else if err := r.Settings.Decode(column.TypeOID, column.Format, r.Values[i], d); err != nil {
 			return r.columnError(i, err)
 		}
 	}
@@ -31,9 +37,15 @@ func (r *Record) Scan(dest []any) error {
 }
 
 // ScanColumn decodes column i.
-func (r *Record) ScanColumn(i int, dest any) error {
+func (r *Record) ScanColumn(i int, dest any) (err error) {
 	column := &r.Columns[i]
-	if err := r.Settings.Decode(column.TypeOID, column.Format, r.Values[i], dest); err != nil {
+	if r.holdsComposite(i) {
+		dest, err = r.describeFor(i, dest)
+	}
+	if err == nil {
+		err = r.Settings.Decode(column.TypeOID, column.Format, r.Values[i], dest)
+	}
+	if err != nil {
 		return r.columnError(i, err)
 	}
 	return nil
@@ -52,7 +64,10 @@ func (r *Record) DriverValue(i int) (driver.Value, error) {
 // NaturalValue decodes column i as the Go value that suits it best.
 func (r *Record) NaturalValue(i int) (any, error) {
 	column := &r.Columns[i]
-	value, err := r.Settings.Natural(column.TypeOID, column.Format, r.Values[i])
+	value, isArray, err := r.userArray(i)
+	if !isArray && err == nil {
+		value, err = r.Settings.Natural(column.TypeOID, column.Format, r.Values[i])
+	}
 	if err != nil {
 		return nil, r.columnError(i, err)
 	}

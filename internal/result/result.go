@@ -1,11 +1,13 @@
 package result
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/stmt"
+	"github.com/pqwire/pqwire/internal/usertype"
 	"github.com/pqwire/pqwire/protocol"
 	"github.com/pqwire/pqwire/types"
 )
@@ -38,6 +40,11 @@ type Conn interface {
 	Session() *session.Session
 	// Annotate gives a server's error the SQL that it is about.
 	Annotate(err error, sql string) error
+	// Types is what the connection knows of the types that are not built in.
+	Types() *usertype.Catalog
+	// DescribeTypes asks for the present shapes of these types, and reports whether the
+	// server gave them. Like any statement, it has an open result set aside.
+	DescribeTypes(ctx context.Context, permit session.Permit, oids []types.OID) (bool, error)
 }
 
 // A Result reads the replies to one request. Its slices are shared.
@@ -162,7 +169,19 @@ func (r *Result) Skip() {
 func (r *Result) Fail(err error) {
 	if r.open = false; err != nil {
 		r.Err, r.Unanswered = r.annotate(err), r.c.Session().Err() != nil
+		if r.st != nil && mayMeanAlteredComposite(err) {
+			r.st.MarkStale()
+		}
 	}
+}
+
+// mayMeanAlteredComposite reports whether err is how a named statement fails after a field
+// of a composite was changed or dropped. The server does not plan it again for that. It has
+// started by then, so it is not retried, but its next run is parsed afresh.
+func mayMeanAlteredComposite(err error) bool {
+	const datatypeMismatch, undefinedColumn = "42804", "42703"
+	e := session.ServerError(err)
+	return e != nil && (e.Code == datatypeMismatch || e.Code == undefinedColumn)
 }
 
 // seekSet reads a simple query's replies up to its next result set, or its end.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/protocol"
+	"github.com/pqwire/pqwire/types"
 )
 
 // Rows streams the result of a request that has its exchange to itself. Between
@@ -20,9 +21,10 @@ type Rows struct {
 	strict     bool   // package conn is to fill every field of a struct
 	source     Source // if not nil, the rows are there until they end
 
-	// For rows that were set aside whole, and have no exchange.
-	ctx     context.Context
-	outcome error
+	ctx       context.Context
+	outcome   error // for rows that were set aside whole, and have no exchange
+	permit    session.Permit
+	described map[types.OID]bool // the types that were asked about, and whether the server answered
 }
 
 // Result is where the request's result is to be put, before Open.

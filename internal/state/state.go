@@ -11,13 +11,14 @@ import (
 	"sync/atomic"
 
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/usertype"
 	"github.com/pqwire/pqwire/types"
 )
 
 // A State belongs to one session. The methods that tell it of events are for
 // whoever reads the session's replies; the others are safe from any goroutine.
 type State struct {
-	types *UserTypes
+	types *usertype.Catalog
 
 	settings         atomic.Pointer[types.Settings]
 	backslashEscapes atomic.Bool

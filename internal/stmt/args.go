@@ -111,20 +111,20 @@ func (c *Cache) encodeArgument(st *Statement, args []any, i int, settings *types
 			return Need{Description: true}, nil
 		case !baseKnown:
 			return Need{BaseType: oid}, nil
-		case !known.fresh && st.Info.Writes && base != types.ByteaOID && c.narrows(base, arg):
+		case !known.fresh && c.isComposite(base, arg):
+			return Need{Description: true, Shape: base}, nil
+		case !known.fresh && st.Info.Writes && base != types.ByteaOID && narrows(base, arg):
 			return Need{Description: true}, nil
 		case oid == 0: // the server leaves the type open
 			base = types.TextOID
 		}
-		if missing := c.missingShape(st, base, arg); missing != 0 {
-			return Need{Shape: missing}, nil
+		if c.lacksShape(base, arg) {
+			return Need{Shape: base}, nil
 		}
 		if a.addDirect(settings, base, arg, len(args)) {
 			err = nil
 		} else if err = a.addEncoded(settings, base, arg, len(args)); err != nil && !known.fresh {
 			return Need{Description: true}, nil // the remembered type may be to blame
-		} else if doubted := c.doubtedShape(st, base, arg, err); doubted != 0 {
-			return Need{Shape: doubted}, nil
 		}
 		// Raw bytes read the same as bytea and as text, so they are left for the server
 		// to type: that is right even if another session has altered the column.

@@ -19,7 +19,7 @@ func (c *Cache) narrowsAny(st *Statement, params []types.OID, args []any) bool {
 			continue
 		}
 		base, known := c.BaseType(params[i])
-		if arg != nil && !known || c.narrows(base, arg) { // an unknown type may be a domain over any other
+		if arg != nil && !known || narrows(base, arg) { // an unknown type may be a domain over any other
 			return true
 		}
 	}

@@ -42,7 +42,7 @@ type Place struct {
 type Need struct {
 	Description bool      // of the statement
 	BaseType    types.OID // of this type, if it is not 0
-	Shape       types.OID // the fields or elements of this type, if it is not 0
+	Shape       types.OID // the fields or elements of this type, if it is not 0; may go with Description
 }
 
 // A Plan is how to send one run of a statement.

@@ -37,7 +37,7 @@ func (c *Cache) reusable(st *Statement, args []any, at *Place) (p *Parse, verify
 		if !at.Pipelined || !st.explicit || c.AwaitsDescription(st, args) {
 			return nil, false
 		}
-	case c.mayNarrow(st, args):
+	case c.mayNarrow(st, args), c.bindsComposite(p.Description().Params, args):
 		return nil, false
 	case at.Unguarded:
 	case at.Pipelined:

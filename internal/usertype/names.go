@@ -53,51 +53,51 @@ func (r *Registry) SetName(name Name, entry Entry) {
 	r.names.Store(&next)
 }
 
-// nameState describes the last time that the server was asked for the names' OIDs.
-type nameState struct {
+// lastLookup describes the last time that the server was asked for the names' OIDs.
+type lastLookup struct {
 	asked   *[]named
-	at      Moment
-	missing bool         // some name was of no type
-	met     map[OID]bool // the types that are known to have existed by then
+	at      Version
+	missing bool         // no type had one of the names
+	checked map[OID]bool // types that existed then, so the answer holds for them
 }
 
-// A Moment is a point in the life of a session, in counters that only grow.
-type Moment struct {
+// A Version dates an answer of the server's. Its counters only grow.
+type Version struct {
 	Definitions uint64 // with each command of the session that may create or alter a type
 	Generation  uint64 // also when the search path or the role may have changed
 	Group       uint64 // with each sync group
 }
 
 // HasNames reports whether any codec is registered by name.
-func (l *Learnt) HasNames() bool { return l.shared != nil && l.shared.names.Load() != nil }
+func (c *Catalog) HasNames() bool { return c.shared != nil && c.shared.names.Load() != nil }
 
-// NamesInDoubt reports whether to ask for the names' OIDs before a statement runs.
+// NamesStale reports whether to ask for the names' OIDs before a statement runs.
 // If it has been described before, uses are its types that are not built in.
-func (l *Learnt) NamesInDoubt(now Moment, described bool, uses []OID) bool {
-	last := &l.names
+func (c *Catalog) NamesStale(now Version, described bool, uses []OID) bool {
+	last := &c.names
 	switch {
-	case last.asked != l.shared.names.Load(), last.at.Definitions != now.Definitions:
+	case last.asked != c.shared.names.Load(), last.at.Definitions != now.Definitions:
 		return true
 	case !described: // another session may have created what was missing
 		return last.at.Generation != now.Generation || last.missing && last.at.Group != now.Group
 	}
-	return slices.ContainsFunc(uses, func(oid OID) bool { return !last.met[oid] || last.at.Generation != now.Generation })
+	return slices.ContainsFunc(uses, func(oid OID) bool { return !last.checked[oid] || last.at.Generation != now.Generation })
 }
 
-// A NameQuestion asks for the OIDs of the registered names.
-type NameQuestion struct {
-	learnt *Learnt
-	asked  *[]named
-	found  int
+// A NameLookup collects the OIDs of the registered names.
+type NameLookup struct {
+	catalog *Catalog
+	asked   *[]named
+	found   int
 }
 
-// AskNames returns the question to ask, if HasNames.
-func (l *Learnt) AskNames() *NameQuestion {
-	return &NameQuestion{learnt: l, asked: l.shared.names.Load()}
+// LookUpNames starts a look-up. HasNames must be true.
+func (c *Catalog) LookUpNames() *NameLookup {
+	return &NameLookup{catalog: c, asked: c.shared.names.Load()}
 }
 
 // Names lists what is asked for.
-func (q *NameQuestion) Names() []Name {
+func (q *NameLookup) Names() []Name {
 	names := make([]Name, len(*q.asked))
 	for i, n := range *q.asked {
 		names[i] = n.Name
@@ -105,30 +105,32 @@ func (q *NameQuestion) Names() []Name {
 	return names
 }
 
-// Answer gives the OIDs of name i and of its array type, or 0 for one that there is not.
-// Those that the name had before keep their codec, as rows of them may still be unread.
-func (q *NameQuestion) Answer(i int, oid, array OID) {
+// Answer records the OIDs of name i and of its array type. 0 means that there is no such type.
+// An OID that the name had earlier keeps its codec, as rows of that type may still be unread.
+func (q *NameLookup) Answer(i int, oid, array OID) {
 	if i < 0 || i >= len(*q.asked) || oid == 0 {
 		return
 	}
 	if q.found++; oid < FirstOID {
 		return
 	}
-	q.learnt.view.Set(oid, (*q.asked)[i].entry)
+	entry := (*q.asked)[i].entry
+	entry.Name = (*q.asked)[i].Type
+	q.catalog.view.Set(oid, entry)
 	if array >= FirstOID {
-		q.learnt.view.Set(array, Entry{Elem: oid})
+		q.catalog.view.Set(array, Entry{Elem: oid, Name: entry.Name + "[]"})
 	}
 }
 
-// Close records that the server has answered, or has refused to, after the types in
-// uses had come to exist.
-func (q *NameQuestion) Close(now Moment, refused bool, uses []OID) {
-	last := &q.learnt.names
+// Close records that the server has answered or refused. The types in uses existed before
+// it was asked, so meeting them again is no reason for another look-up.
+func (q *NameLookup) Close(now Version, refused bool, uses []OID) {
+	last := &q.catalog.names
 	last.asked, last.at, last.missing = q.asked, now, !refused && q.found < len(*q.asked)
-	if last.met == nil || len(last.met) >= maxTypes {
-		last.met = map[OID]bool{}
+	if last.checked == nil || len(last.checked) >= maxTypes {
+		last.checked = map[OID]bool{}
 	}
 	for _, oid := range uses {
-		last.met[oid] = true
+		last.checked[oid] = true
 	}
 }

@@ -31,6 +31,7 @@ type Entry struct {
 	Codec  Codec
 	Binary BinaryCodec // the same codec, if it is one
 	Elem   OID         // of an array type
+	Name   string      // for error messages, if the type was registered by name
 }
 
 // EntryFor returns the entry of a type that has this codec.
@@ -39,14 +40,14 @@ func EntryFor(codec Codec) Entry {
 	return Entry{Codec: codec, Binary: binary}
 }
 
-// A Registry is an application's, which types.Registry is defined as, or a
-// connection's view of one.
+// A Registry holds codecs. It is either an application's types.Registry, or a connection's
+// view of that, which adds the OIDs that the registered names have in its database.
 type Registry struct {
 	mu      sync.Mutex                    // serialises writers
 	entries atomic.Pointer[map[OID]Entry] // replaced, never changed
 	names   atomic.Pointer[[]named]       // likewise
 
-	learnt *Learnt // nil in an application's
+	catalog *Catalog // nil in an application's
 }
 
 // Set adds or replaces an entry.
@@ -66,8 +67,8 @@ func (r *Registry) Lookup(oid OID) Entry {
 	if r == nil {
 		return Entry{}
 	}
-	if r.learnt != nil {
-		if entry, ok := r.learnt.shared.own(oid); ok {
+	if r.catalog != nil {
+		if entry, ok := r.catalog.shared.own(oid); ok {
 			return entry
 		}
 	}
@@ -84,36 +85,35 @@ func (r *Registry) own(oid OID) (entry Entry, ok bool) {
 	return entry, ok
 }
 
-// Learnt returns what a connection's view has learnt, and nil for any other
+// Catalog returns the catalog that a connection's view belongs to, and nil for any other
 // registry. r may be nil.
-func (r *Registry) Learnt() *Learnt {
+func (r *Registry) Catalog() *Catalog {
 	if r == nil {
 		return nil
 	}
-	return r.learnt
+	return r.catalog
 }
 
-// Learnt is what one connection knows of its database's own types. OIDs mean nothing
+// A Catalog is what one connection knows of its database's own types. OIDs mean nothing
 // in another database, so none of it is shared.
 //
-// Shape and Rely are safe from any goroutine. The other methods are for the one that sends.
-type Learnt struct {
+// Shape and IsComposite are safe from any goroutine. The other methods are for the one that sends.
+type Catalog struct {
 	view   Registry  // has the entries of the codecs that were registered by name
 	shared *Registry // may be nil
 
 	shapes     sync.Map // OID to *Shape
 	shapeCount int
-	relied     atomic.Bool
 
-	names nameState
+	names lastLookup
 }
 
-// NewLearnt starts a connection off with the application's registry, which may be nil.
-func NewLearnt(shared *Registry) *Learnt {
-	l := &Learnt{shared: shared}
-	l.view.learnt = l
-	return l
+// NewCatalog returns an empty catalog on top of the application's registry, which may be nil.
+func NewCatalog(shared *Registry) *Catalog {
+	c := &Catalog{shared: shared}
+	c.view.catalog = c
+	return c
 }
 
 // View returns the registry to convert the connection's values with.
-func (l *Learnt) View() *Registry { return &l.view }
+func (c *Catalog) View() *Registry { return &c.view }

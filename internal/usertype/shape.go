@@ -2,6 +2,7 @@ package usertype
 
 import (
 	"math"
+	"slices"
 	"sync/atomic"
 )
 
@@ -20,7 +21,7 @@ type Shape struct {
 	// LastFit is the encoder's note of the Go type that it last checked against the fields.
 	LastFit atomic.Value
 
-	at Moment
+	at Version
 }
 
 // A Kind sorts the types that are not built in. A domain counts as the type under it.
@@ -28,7 +29,7 @@ type Kind uint8
 
 // The kinds of type.
 const (
-	Untold Kind = iota // the server would not say
+	Unknown Kind = iota // the server has not been asked, or has refused
 	Scalar
 	Array
 	Composite
@@ -40,29 +41,29 @@ type Field struct {
 	Type OID
 }
 
-var untold Shape
+var unknownShape Shape
 
-// Shape returns what has been learnt of a type, which is Untold if nothing has. l may be nil.
-func (l *Learnt) Shape(oid OID) *Shape {
-	if shape := l.shape(oid); shape != nil {
+// Shape returns what the server last said of a type. It is never nil, though c may be.
+func (c *Catalog) Shape(oid OID) *Shape {
+	if shape := c.shape(oid); shape != nil {
 		return shape
 	}
-	return &untold
+	return &unknownShape
 }
 
-func (l *Learnt) shape(oid OID) *Shape {
-	if l == nil {
+func (c *Catalog) shape(oid OID) *Shape {
+	if c == nil {
 		return nil
 	}
-	held, _ := l.shapes.Load(oid)
+	held, _ := c.shapes.Load(oid)
 	shape, _ := held.(*Shape)
 	return shape
 }
 
 // IsComposite reports whether a type is known to be a composite or an array of them.
-func (l *Learnt) IsComposite(oid OID) bool {
-	shape := l.Shape(oid)
-	return shape.Kind == Composite || shape.Kind == Array && l.Shape(shape.Elem).Kind == Composite
+func (c *Catalog) IsComposite(oid OID) bool {
+	shape := c.Shape(oid)
+	return shape.Kind == Composite || shape.Kind == Array && c.Shape(shape.Elem).Kind == Composite
 }
 
 // ShapeSQL is a query to have described, with the type in question as its parameter's.
@@ -71,20 +72,20 @@ func (l *Learnt) IsComposite(oid OID) bool {
 // fields follow, and otherwise the same type again.
 const ShapeSQL = "SELECT (ARRAY[$1])[1], * FROM COALESCE((ARRAY[$1])[1]) AS element"
 
-// LearnShape takes the columns of ShapeSQL, or none if the server has refused it.
-func (l *Learnt) LearnShape(oid OID, columns []Field, now Moment) {
-	if l.shapeCount >= maxTypes {
-		l.shapes.Clear()
-		l.shapeCount = 0
+// SetShape takes the columns of ShapeSQL, or none if the server has refused it.
+func (c *Catalog) SetShape(oid OID, columns []Field, now Version) {
+	if c.shapeCount >= maxTypes {
+		c.shapes.Clear()
+		c.shapeCount = 0
 	}
 	store := func(oid OID, shape *Shape) {
 		shape.at = now
-		if _, had := l.shapes.Swap(oid, shape); !had {
-			l.shapeCount++
+		if _, had := c.shapes.Swap(oid, shape); !had {
+			c.shapeCount++
 		}
 	}
 	if len(columns) == 0 {
-		store(oid, &Shape{Kind: Untold})
+		store(oid, &Shape{Kind: Unknown})
 		return
 	}
 	elem, fields := columns[0].Type, columns[1:]
@@ -98,41 +99,28 @@ func (l *Learnt) LearnShape(oid OID, columns []Field, now Moment) {
 	}
 }
 
-// MissingShape returns a type to ask about before a struct is written as oid: that one or
-// one inside it. It returns 0 if there is none. Only a composite can be altered, and only a
-// refusal can pass. With fresh, those must date from this very sync group.
-func (l *Learnt) MissingShape(oid OID, now Moment, fresh bool) OID {
-	return l.missingShape(oid, now, fresh, 0)
+// AppendStale appends oid and the types inside it, as far as they have to be asked about and
+// are not in the list yet. Another session can alter a composite at any time, so its fields
+// hold only for one sync group, and so does a refusal. Arrays and scalars never change.
+func (c *Catalog) AppendStale(list []OID, oid OID, now Version) []OID {
+	return c.appendStale(list, oid, now, 0)
 }
 
-func (l *Learnt) missingShape(oid OID, now Moment, fresh bool, depth int) OID {
-	if oid < FirstOID || depth > maxDepth {
-		return 0
+func (c *Catalog) appendStale(list []OID, oid OID, now Version, depth int) []OID {
+	if oid < FirstOID || depth > maxDepth || slices.Contains(list, oid) {
+		return list
 	}
-	shape := l.shape(oid)
+	shape := c.shape(oid)
 	switch {
 	case shape == nil:
-		return oid
+		return append(list, oid)
 	case shape.Kind == Array:
-		return l.missingShape(shape.Elem, now, fresh, depth+1)
-	case shape.Kind != Scalar && (shape.at.Definitions != now.Definitions || fresh && shape.at.Group != now.Group):
-		return oid
+		return c.appendStale(list, shape.Elem, now, depth+1)
+	case shape.Kind != Scalar && (shape.at.Definitions != now.Definitions || shape.at.Group != now.Group):
+		list = append(list, oid)
 	}
 	for _, field := range shape.Fields {
-		if missing := l.missingShape(field.Type, now, fresh, depth+1); missing != 0 {
-			return missing
-		}
+		list = c.appendStale(list, field.Type, now, depth+1)
 	}
-	return 0
+	return list
 }
-
-// Rely notes that a field was written in a way that would mean something else to another
-// type. l may be nil.
-func (l *Learnt) Rely() {
-	if l != nil {
-		l.relied.Store(true)
-	}
-}
-
-// Relied reports whether Rely has been called since Relied last was.
-func (l *Learnt) Relied() bool { return l.relied.Swap(false) }

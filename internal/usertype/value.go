@@ -21,7 +21,7 @@ func IsStruct(t reflect.Type) bool { return t.Kind() == reflect.Struct && classi
 func HoldsStruct(v reflect.Value) bool { return holdsStruct(v, 0) }
 
 // NeedsShape reports whether the way to write arg depends on the shape of its type.
-func (l *Learnt) NeedsShape(oid OID, arg any) bool {
+func NeedsShape(oid OID, arg any) bool {
 	return oid >= FirstOID && HoldsStruct(reflect.ValueOf(arg))
 }
 
@@ -81,12 +81,17 @@ func classify(t reflect.Type) class {
 
 var typesPackage = strings.TrimSuffix(reflect.TypeFor[class]().PkgPath(), "internal/usertype") + "types"
 
+// isWrapper reports whether a struct is an sql.Null or a types.Array, which hold their content in their first field.
+func isWrapper(t reflect.Type) bool {
+	return t.PkgPath() == "database/sql" && strings.HasPrefix(t.Name(), "Null[") || t.PkgPath() == typesPackage && strings.HasPrefix(t.Name(), "Array[")
+}
+
 func classifyStruct(t reflect.Type) class {
-	if t.PkgPath() == "database/sql" && strings.HasPrefix(t.Name(), "Null[") || t.PkgPath() == typesPackage && strings.HasPrefix(t.Name(), "Array[") {
+	if isWrapper(t) {
 		return varies
 	}
 	switch reflect.New(t).Interface().(type) {
-	case driver.Valuer, encoding.TextMarshaler, *net.IPNet:
+	case driver.Valuer, encoding.TextMarshaler, *net.IPNet, interface{ NarrowedBy(OID) bool }: // the last is a types.Encoder
 		return other
 	}
 	if t.ConvertibleTo(reflect.TypeFor[time.Time]()) {

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/pqwire/pqwire/types"
@@ -27,16 +28,26 @@ func ResolveAll(args []any) ([]any, error) {
 
 func needsResolving(arg any) bool {
 	switch arg.(type) {
-	case driver.Valuer, source, sql.NamedArg:
+	case driver.Valuer, source, sql.NamedArg: // a types.Typed is a Valuer
 		return true
+	case types.Encoder:
+		return isNilPointer(arg)
 	}
 	return false
+}
+
+func isNilPointer(arg any) bool {
+	v := reflect.ValueOf(arg)
+	return v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // resolveArgument is Resolve for a whole argument of a statement.
 func resolveArgument(arg any) (_ any, err error) {
 	switch v := arg.(type) {
 	case types.Encoder:
+		if isNilPointer(arg) {
+			return nil, nil
+		}
 		return arg, nil
 	case types.Typed:
 		v.Arg, err = resolveArgument(v.Arg)
