@@ -154,3 +154,14 @@ func TestAnErrorTellsWhichCompositeItIsAbout(t *testing.T) {
 	c, _ := connAfter(t, "CREATE TYPE address AS (street text, zip int)")
 	assert.ErrorContains(t, errOf(c.Exec(t.Context(), "SELECT $1::address[]", []address{{Street: "\x00"}})), `as an array of the composite ("street", "zip")`)
 }
+
+func TestATransactionSurvivesARefusalToDescribeAResult(t *testing.T) {
+	t.Parallel()
+	c, other := connAfter(t, "CREATE TYPE mood AS ENUM ('sad')")
+	execNative(t, c, "BEGIN")
+	rows, err := c.Query(t.Context(), "SELECT '{sad}'::mood[] AS moods")
+	execNative(t, other, "DROP TYPE mood")
+	assert.Equal(t, "1", textOf(t, c, "SELECT count(*) FROM pg_type WHERE oid = 23")) // takes a lock, so the session sees the drop
+	assert.Equal(t, conn.Map{"moods": "{sad}"}, must(conn.One[conn.Map](rows, err)))
+	assert.Equal(t, "COMMIT", string(must(c.Exec(t.Context(), "COMMIT"))))
+}
