@@ -129,7 +129,7 @@ func TestOnlyAValueThatNeedsItsTypeDescribedPaysForIt(t *testing.T) {
 	c := connectNative(t, proxy.DSN(dsn))
 	proxy.ResetStats()
 	assert.Equal(t, "sad", textOf(t, c, "SELECT 'sad'::mood"))
-	assert.Equal(t, address{Street: "a b"}, must(conn.One[address](c.Query(t.Context(), "SELECT ('a b', NULL)::address"))))
+	assert.Equal(t, []address{{Street: "a b"}}, must(conn.One[[]address](c.Query(t.Context(), "SELECT ARRAY[('a b', NULL)::address]"))))
 	assert.Equal(t, 2, proxy.Stats().RoundTrips)
 }
 

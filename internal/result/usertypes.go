@@ -39,10 +39,11 @@ func (r *Record) holdsComposite(i int) bool {
 }
 
 // describeFor returns the destination to decode column i into. It has the composite described
-// if dest has tags to check, or if a backslash makes it matter which fields are bytea.
+// if dest has tags to check, or if a backslash makes it matter which fields are bytea. A
+// field's own backslash is always doubled; a single one only escapes a quote in an array.
 func (r *Record) describeFor(i int, dest any) (_ any, err error) {
 	d := usertype.DestinationOf(dest)
-	if !d.Tagged && (!d.Struct || bytes.IndexByte(r.Values[i], '\\') < 0) {
+	if !d.Tagged && (!d.Struct || !bytes.Contains(r.Values[i], []byte(`\\`))) {
 		return dest, nil
 	}
 	described := false
