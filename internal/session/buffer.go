@@ -26,14 +26,14 @@ type Buffer struct {
 
 // NewBuffer returns an empty Buffer that takes up to spool_limit.
 func (s *Session) NewBuffer() *Buffer {
-	if b := s.spareBuffer.Swap(nil); b != nil {
+	if b, ok := s.spareBuffers.Get().(*Buffer); ok {
 		return b
 	}
 	return s.newBuffer(s.options.SpoolLimit)
 }
 
 // Recycle is Free for a Buffer from NewBuffer, whose bodies nobody holds any more.
-// A small one is kept for the next call.
+// A small one is kept for later calls.
 func (s *Session) Recycle(b *Buffer) {
 	var err error
 	if b.total <= min(keptBuffer, s.options.SpoolMemory) {
@@ -41,7 +41,7 @@ func (s *Session) Recycle(b *Buffer) {
 			_, _, err = b.Next()
 		}
 		if b.total = 0; err == nil {
-			s.spareBuffer.Store(b)
+			s.spareBuffers.Put(b)
 			return
 		}
 	}

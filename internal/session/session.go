@@ -29,10 +29,10 @@ type Session struct {
 	link       *socket.Link
 	observer   Observer
 
-	ended       atomic.Pointer[error] // why the socket was closed; nil while it is open
-	status      atomic.Uint32         // from the last ReadyForQuery
-	spareBuffer atomic.Pointer[Buffer]
-	entering    atomic.Bool // a Begin is displacing a suspended exchange
+	ended        atomic.Pointer[error] // why the socket was closed; nil while it is open
+	status       atomic.Uint32         // from the last ReadyForQuery
+	spareBuffers sync.Pool             // of *Buffer; a shared connection has many in use at once
+	entering     atomic.Bool           // a Begin is displacing a suspended exchange
 
 	onNotice       atomic.Pointer[func(*Notice)]
 	onNotification atomic.Pointer[func(*Notification)]
