@@ -25,6 +25,7 @@ type Content struct {
 
 	reader io.Reader // nil once the loop has moved on
 	object *Object   // nil if the data is all in memory
+	held   []byte    // that data
 }
 
 func newContent(ctx context.Context, c *conn.Conn, config *settings, pages *pageMap, oid types.OID) *Content {
@@ -32,7 +33,7 @@ func newContent(ctx context.Context, c *conn.Conn, config *settings, pages *page
 }
 
 func (t *Content) hold(data []byte) {
-	t.Size, t.reader = int64(len(data)), bytes.NewReader(data)
+	t.Size, t.held, t.reader = int64(len(data)), data, bytes.NewReader(data)
 }
 
 func (t *Content) open() (err error) {
@@ -64,9 +65,23 @@ func (t *Content) WriteTo(w io.Writer) (int64, error) {
 	}
 	p := pump{from: t.reader, to: newGuard(t.ctx, (*query.Conn)(t.c)).writer(w), progress: t.config.meter.addBytes}
 	if seeker, ok := w.(io.WriteSeeker); ok && t.config.holes {
-		p.holes, p.skipHole = seeker, t.skipper()
+		sparse, err := t.mayBeSparse()
+		if err != nil {
+			return 0, err
+		}
+		if sparse {
+			p.holes, p.skipHole = seeker, t.skipper()
+		}
 	}
 	return p.run()
+}
+
+// mayBeSparse is false for zeros that are seen to be stored, so that they stay so.
+func (t *Content) mayBeSparse() (bool, error) {
+	if t.object == nil && !hasHole(t.held) {
+		return false, nil
+	}
+	return t.pages.mayHaveHoles(t.ctx, t.OID, t.Size)
 }
 
 func (t *Content) skipper() func() (int64, error) {

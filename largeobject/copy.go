@@ -45,7 +45,6 @@ type CopyResult struct {
 	Copied  int64 // and committed
 	Bytes   int64 // the size of those
 	Present int64 // the target had them already
-	Skipped int64 // OnSkip was told of them
 }
 
 // Copy copies objects from one database to another, with their OIDs, owners, grants
@@ -78,6 +77,9 @@ type copier struct {
 func (cp *copier) run(ctx context.Context, first CopyJob) error {
 	pairs := append([]CopyJob{first}, cp.options.MoreJobs...)
 	for _, pair := range pairs {
+		// The rollbacks come one after another, and must share one grace period.
+		defer (*query.Conn)(pair.Source).Session().LimitCleanup(ctx)()
+		defer (*query.Conn)(pair.Target).Session().LimitCleanup(ctx)()
 		tx, err := (*query.Conn)(pair.Source).Begin(ctx, beginSnapshot)
 		if err != nil {
 			return fmt.Errorf("on the source: %w", err)
@@ -159,7 +161,6 @@ func (cp *copier) record(plan *batchPlan) {
 	}
 	cp.result.Present += plan.present
 	for _, s := range plan.skips {
-		cp.result.Skipped++
 		cp.options.OnSkip(s.object, s.why)
 	}
 	cp.meter.add(plan.present+int64(len(plan.skips)), 0)

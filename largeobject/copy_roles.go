@@ -24,15 +24,15 @@ const usedRolesSQL = `SELECT part, COALESCE(pg_catalog.pg_get_userbyid(role), ''
 	SELECT 'owner', m.lomowner
 	UNION ALL
 	SELECT named.* FROM pg_catalog.aclexplode(m.lomacl), LATERAL (VALUES ('grantee', grantee), ('grantor', grantor)) named(part, role)
-	WHERE role <> 0 AND role <> m.lomowner
+	WHERE role <> 0::pg_catalog.oid AND role <> m.lomowner
 ) used(part, role) GROUP BY part, role`
 
 const ownRolesSQL = `SELECT current_user, pg_catalog.current_setting('role'), (
-	SELECT ARRAY(SELECT DISTINCT pg_catalog.pg_get_userbyid(grantee)::text FROM pg_catalog.aclexplode(defaclacl) WHERE grantee <> 0)
+	SELECT ARRAY(SELECT DISTINCT pg_catalog.pg_get_userbyid(grantee)::text FROM pg_catalog.aclexplode(defaclacl) WHERE grantee <> 0::pg_catalog.oid)
 	FROM pg_catalog.pg_default_acl WHERE defaclobjtype = 'L' AND pg_catalog.pg_get_userbyid(defaclrole) = current_user)`
 
 const unfitRolesSQL = `SELECT wanted, r.oid IS NULL
-FROM (SELECT DISTINCT pg_catalog.unnest($1::text[] || $2::text[])) w(wanted) LEFT JOIN pg_catalog.pg_roles r ON rolname::text = wanted
+FROM (SELECT DISTINCT pg_catalog.unnest(pg_catalog.array_cat($1::text[], $2::text[]))) w(wanted) LEFT JOIN pg_catalog.pg_roles r ON rolname::text = wanted
 WHERE r.oid IS NULL OR wanted = ANY($1) AND NOT pg_catalog.pg_has_role(r.oid,
 	CASE WHEN pg_catalog.current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END)
 ORDER BY 1`

@@ -3,14 +3,17 @@ package largeobject_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/testing/cluster"
+	"github.com/pqwire/pqwire/internal/testing/netfault"
 	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/largeobject"
 )
@@ -106,16 +109,17 @@ func TestCopy(t *testing.T) {
 
 		skipped := map[uint32]error{}
 		options.OnSkip = func(object largeobject.Info, err error) { skipped[object.OID] = err }
-		require.Equal(t, largeobject.CopyResult{Copied: 1, Bytes: 6, Skipped: 5}, mustCopy(t, target, source, options))
+		require.Equal(t, largeobject.CopyResult{Copied: 1, Bytes: 6}, mustCopy(t, target, source, options))
 		for oid, want := range map[uint32]error{1: fs.ErrExist, 2: fs.ErrExist, 3: fs.ErrExist, 5: fs.ErrPermission, 6: fs.ErrNotExist} {
 			require.ErrorIs(t, skipped[oid], want)
 		}
+		require.Len(t, skipped, 5)
 		require.ErrorContains(t, skipped[1], "other content")
 		require.ErrorContains(t, skipped[3], "other grants")
 		require.Equal(t, before, catalog(t, target)[:3])
 
 		options.Overwrite = true
-		require.Equal(t, largeobject.CopyResult{Copied: 3, Bytes: 18, Present: 1, Skipped: 2}, mustCopy(t, target, source, options))
+		require.Equal(t, largeobject.CopyResult{Copied: 3, Bytes: 18, Present: 1}, mustCopy(t, target, source, options))
 		require.Equal(t, want[:4], catalog(t, target))
 	})
 
@@ -190,6 +194,19 @@ func TestCopy(t *testing.T) {
 		require.NoError(t, <-committed)
 	})
 
+	with("runs no operator of another user's", metadata, func(t *testing.T) {
+		for _, c := range []*conn.Conn{source, target} {
+			for _, operator := range [][3]string{{"oid", "=", "int"}, {"oid", "<>", "int"}, {"oid", "=", "regclass"}, {"text[]", "||", "text[]"}} {
+				exec(t, c, fmt.Sprintf(`CREATE OR REPLACE FUNCTION trap(%[1]s, %[3]s) RETURNS bool LANGUAGE plpgsql AS $$BEGIN RAISE 'trapped'; END$$;
+					CREATE OPERATOR %[2]s (LEFTARG = %[1]s, RIGHTARG = %[3]s, FUNCTION = trap)`, operator[0], operator[1], operator[2]))
+			}
+			defer exec(t, c, "RESET ROLE; DROP FUNCTION trap(oid, int), trap(oid, regclass), trap(text[], text[]) CASCADE")
+		}
+		require.EqualValues(t, 5, mustCopy(t, target, source, largeobject.CopyOptions{Verify: true}).Copied)
+		exec(t, source, "SET ROLE "+third)
+		require.Len(t, list(t, source, largeobject.Selection{}), 5)
+	})
+
 	with("overrides default privileges", metadata, func(t *testing.T) {
 		if target.ServerVersion() >= 180000 { // earlier servers have none for large objects
 			exec(t, target, "ALTER DEFAULT PRIVILEGES GRANT SELECT ON LARGE OBJECTS TO PUBLIC, "+mover)
@@ -215,4 +232,29 @@ func TestCopyFromAStandbyToAServerThatLacksARole(t *testing.T) {
 	options.NoOwners, options.NoGrants = true, true
 	require.EqualValues(t, 1001, mustCopy(t, target, source, options).Copied)
 	require.Equal(t, catalog(t, source)[:1000], catalog(t, target)[:1000])
+}
+
+func TestCancelledCopyTakesOneGracePeriodForAllItsConnections(t *testing.T) {
+	t.Parallel()
+	const jobs, grace = 10, 300 * time.Millisecond
+	sourceDSN, targetDSN := pgtest.Database(t, ""), pgtest.Database(t, "")
+	store(t, connect(t, sourceDSN), []byte("object"))
+	proxy, pairs := netfault.Start(t, pgtest.Server(t).Addr), make([]largeobject.CopyJob, jobs)
+	for i := range pairs {
+		pairs[i] = largeobject.CopyJob{Target: connect(t, targetDSN), Source: connect(t, proxy.DSN(sourceDSN)+" cancel_grace_period="+grace.String())}
+	}
+	ctx, cancel := context.WithCancel(background)
+	defer cancel()
+	var cancelled time.Time
+	_, err := largeobject.Copy(ctx, pairs[0].Target, pairs[0].Source, largeobject.CopyOptions{MoreJobs: pairs[1:], OnProgress: func(largeobject.Progress) {
+		proxy.BlackHole(netfault.ToClient)
+		cancelled = time.Now()
+		cancel()
+	}})
+	require.ErrorIs(t, err, context.Canceled)
+	require.Less(t, time.Since(cancelled), (jobs-2)*grace)
+	for _, pair := range pairs {
+		require.Error(t, pair.Source.Ping(background))
+		require.Equal(t, conn.TxIdle, pair.Target.TxStatus())
+	}
 }

@@ -1,6 +1,7 @@
 package largeobject
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 
@@ -16,6 +17,16 @@ type objectError struct {
 
 func (e objectError) Unwrap() error        { return e.error }
 func (e objectError) Is(target error) bool { return target == e.kind }
+
+// A poolError is a failure to get a connection. It matches none of the errors that tell
+// of an object, as it otherwise would if a socket or a certificate is missing.
+type poolError struct{ error }
+
+func (e poolError) As(target any) bool { return errors.As(e.error, target) }
+
+func (e poolError) Is(target error) bool {
+	return target != fs.ErrNotExist && target != fs.ErrPermission && errors.Is(e.error, target)
+}
 
 var errorKinds = map[string]error{"42704": fs.ErrNotExist, "42501": fs.ErrPermission, "23505": fs.ErrExist}
 

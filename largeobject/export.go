@@ -27,8 +27,9 @@ func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, optio
 	if err != nil {
 		return 0, fmt.Errorf("exporting large object %d: %w", oid, classify(err))
 	}
-	content := newContent(ctx, c, config, &pageMap{c: c}, oid)
-	if len(head) <= smallExport {
+	small := len(head) <= smallExport
+	content := newContent(ctx, c, config, &pageMap{c: c, live: small}, oid)
+	if small {
 		content.hold(head)
 		n, err := content.WriteTo(w)
 		return n, session.MayHaveRun(err)
@@ -49,6 +50,11 @@ func Export(ctx context.Context, c *conn.Conn, oid types.OID, w io.Writer, optio
 		return 0, err
 	}
 	defer content.object.Close()
+	if config.holes {
+		if content.Size, err = content.object.Size(); err != nil {
+			return 0, err
+		}
+	}
 	n, err := content.WriteTo(w)
 	switch {
 	case err != nil:

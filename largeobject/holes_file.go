@@ -18,11 +18,12 @@ func fileHoles(r io.Reader) func() (int64, error) {
 	}
 	return func() (int64, error) {
 		// A pipe, a device or a file system that cannot tell is simply read.
-		if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		info, err := file.Stat()
+		if err != nil || !info.Mode().IsRegular() {
 			return 0, nil
 		}
 		from, err := file.Seek(0, io.SeekCurrent)
-		if err != nil {
+		if err != nil || from >= info.Size() { // a file under /proc has no size, and would be rewound
 			return 0, nil
 		}
 		to, err := file.Seek(from, unix.SEEK_DATA)

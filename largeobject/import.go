@@ -17,11 +17,7 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
-const (
-	setImport     = "SAVEPOINT pqwire_import"
-	releaseImport = "RELEASE pqwire_import"
-	undoImport    = "ROLLBACK TO pqwire_import; " + releaseImport
-)
+const importSavepoint query.Savepoint = "pqwire_import"
 
 // Import stores all of r as a new object and returns its OID.
 //
@@ -116,12 +112,12 @@ func importSmall(ctx context.Context, c *query.Conn, oid types.OID, data []byte)
 	if c.Status() == session.StatusIdle {
 		return importInOwnTx(ctx, c, x, oid, data)
 	}
-	oid, began, err := storeBetween(c, x, setImport, releaseImport, oid, data)
+	oid, began, err := storeBetween(c, x, importSavepoint.SetSQL(), importSavepoint.ReleaseSQL(), oid, data)
 	if err = x.Close(err); err == nil {
 		return oid, nil
 	}
 	if began && c.Status() == session.StatusFailed {
-		_, _ = c.Exec(context.WithoutCancel(ctx), internalSQL(undoImport), nil) // fails only if the session is closed
+		_, _ = c.Exec(context.WithoutCancel(ctx), internalSQL(importSavepoint.UndoSQL()), nil) // fails only if the session is closed
 	}
 	return 0, fmt.Errorf("importing a large object: %w", classify(err))
 }

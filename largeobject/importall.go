@@ -25,6 +25,7 @@ type Source struct {
 	Reader io.Reader
 	Name   string    // is not stored, but comes back in Imported
 	OID    types.OID // 0 lets the server choose
+	Holes  bool      // is WithHoles for this source alone
 }
 
 // Imported describes an object that [ImportAll] has stored.
@@ -73,13 +74,13 @@ func importAll(ctx context.Context, c *conn.Conn, sources iter.Seq2[Source, erro
 	im := &importer{c: c, advance: config.meter.add, stored: stored, limit: firstSet, budget: budgetFor(1)}
 	defer im.abandon()
 	guard := newGuard(ctx, (*query.Conn)(c))
-	holes := func() (bool, error) { return config.holes, nil }
 	for source, err := range sources {
 		if err != nil {
 			// The set in flight may have failed the transaction under the source's own statements.
 			return cmp.Or(im.receiveQuietly(), err)
 		}
 		from := pump{from: guard.reader(source.Reader), skipHole: fileHoles(source.Reader)}
+		holes := func() (bool, error) { return config.holes || source.Holes, nil }
 		if err := im.add(ctx, Imported{Name: source.Name, OID: source.OID}, from, holes); err != nil {
 			return err
 		}

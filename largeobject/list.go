@@ -55,11 +55,14 @@ func (i *Info) unreadable() error {
 // sizeSQL measures the object whose catalog row is m. It opens only what the role may
 // read, as one refusal would end the statement. It closes each at once, because the
 // server's search for a free descriptor is linear.
+//
+// Here and in the package's other SQL, operands have the exact types of a built-in
+// operator. Otherwise one that another user has made would fit better, and would run.
 const sizeSQL = `CASE WHEN (
 		SELECT pg_catalog.current_setting('is_superuser')::bool OR pg_catalog.current_setting('lo_compat_privileges')::bool
 	) OR CASE WHEN m.lomacl IS NULL THEN pg_catalog.pg_has_role(m.lomowner, 'USAGE') ELSE EXISTS (
 		SELECT FROM pg_catalog.aclexplode(m.lomacl)
-		WHERE privilege_type = 'SELECT' AND CASE grantee WHEN 0 THEN true ELSE pg_catalog.pg_has_role(grantee, 'USAGE') END
+		WHERE privilege_type = 'SELECT' AND CASE grantee WHEN 0::pg_catalog.oid THEN true ELSE pg_catalog.pg_has_role(grantee, 'USAGE') END
 	) END THEN (
 		SELECT (ARRAY[pg_catalog.lo_lseek64(fd, 0, 2), pg_catalog.lo_close(fd)])[1]
 		FROM (SELECT pg_catalog.lo_open(m.oid, 262144) AS fd OFFSET 0) opened
@@ -69,12 +72,12 @@ const infoColumns = `m.oid, CASE WHEN m.lomowner IS NULL THEN -2 ELSE ` + sizeSQ
 	COALESCE(pg_catalog.pg_get_userbyid(m.lomowner), ''),
 	CASE WHEN m.lomacl IS NOT NULL THEN (
 		SELECT COALESCE(pg_catalog.json_agg(pg_catalog.json_build_object(
-			'Grantee', CASE WHEN grantee <> 0 THEN pg_catalog.pg_get_userbyid(grantee) END, 'Privilege', privilege_type,
+			'Grantee', CASE WHEN grantee <> 0::pg_catalog.oid THEN pg_catalog.pg_get_userbyid(grantee) END, 'Privilege', privilege_type,
 			'Grantable', is_grantable, 'Grantor', pg_catalog.pg_get_userbyid(grantor))), '[]')
 		FROM pg_catalog.aclexplode(m.lomacl)
 	) END,
 	COALESCE((SELECT description FROM pg_catalog.pg_description
-		WHERE objoid = m.oid AND classoid = 'pg_catalog.pg_largeobject'::pg_catalog.regclass AND objsubid = 0), '')`
+		WHERE objoid = m.oid AND classoid = 'pg_catalog.pg_largeobject'::pg_catalog.regclass::pg_catalog.oid AND objsubid = 0), '')`
 
 // catalogRows is a FROM item m, with the catalog's row for each object. That of a
 // missing one has only an OID. OFFSET keeps the server to its index, where it would

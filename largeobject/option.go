@@ -36,7 +36,8 @@ func WithOID(oid types.OID) Option {
 // written, and so takes no space. It still reads as zeros.
 //
 // An export does so only if its writer is an [io.Seeker], which must then be an
-// empty regular file that is not open for appending.
+// empty regular file that is not open for appending. It makes no hole if the role can
+// see that the object has none.
 func WithHoles() Option {
 	return func(o *settings) { o.holes = true }
 }

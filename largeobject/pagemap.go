@@ -9,9 +9,11 @@ import (
 )
 
 const (
-	// Under READ COMMITTED the catalog may be newer than an open object.
+	// Under READ COMMITTED the catalog may be newer than an open object. A server that
+	// was built with another block size has pages of another size too.
 	pagesVisibleSQL = `SELECT (pg_catalog.has_column_privilege('pg_catalog.pg_largeobject', 'loid', 'SELECT')
 	AND pg_catalog.has_column_privilege('pg_catalog.pg_largeobject', 'pageno', 'SELECT')
+	AND pg_catalog.current_setting('block_size') = '8192'
 	AND ($1::pg_catalog.bool OR pg_catalog.current_setting('transaction_isolation') NOT LIKE 'read%'))::int::bigint`
 	countPagesSQL = `SELECT pg_catalog.count(pageno) FROM pg_catalog.pg_largeobject WHERE loid = $1::pg_catalog.oid`
 	nextPageSQL   = `SELECT COALESCE((SELECT pageno::bigint FROM pg_catalog.pg_largeobject

@@ -132,7 +132,9 @@ var fetchRange = statement{
 
 // fetch fills the buffer from the offset.
 func (r *Reader) fetch(length int) (version objectVersion, err error) {
+	lent := false
 	err = r.pool.WithConn(r.ctx, func(c *conn.Conn) error {
+		lent = true
 		span := (*query.Conn)(c).Trace(r.ctx, tracing.Fastpath, "", nil)
 		args := [][]byte{be32(r.oid), be64(r.position), be32(uint32(length))}
 		return span.End("", fetchRange.run(r.ctx, c, args, 1, func(row [][]byte) {
@@ -140,5 +142,8 @@ func (r *Reader) fetch(length int) (version objectVersion, err error) {
 			version = objectVersion{int64Of(row[1]), int64Of(row[2])}
 		}))
 	})
+	if err != nil && !lent {
+		err = poolError{err}
+	}
 	return version, err
 }

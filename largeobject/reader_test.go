@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"net"
 	"testing"
 	"testing/iotest"
 
@@ -52,6 +53,23 @@ func TestReaderHoldsNoConnectionBetweenReads(t *testing.T) {
 	require.NoError(t, r.Close())
 	_, err = r.Read(got)
 	require.ErrorIs(t, err, fs.ErrClosed)
+}
+
+func TestMissingSocketIsNoMissingObject(t *testing.T) {
+	t.Parallel()
+	dir, down := t.TempDir(), false
+	db, err := pool.New(background, pgtest.DSN(t), pool.Config{BeforeAcquire: func(ctx context.Context, _ *conn.Conn) (err error) {
+		if down {
+			_, err = conn.Connect(ctx, "host="+dir)
+		}
+		return err
+	}})
+	require.NoError(t, err)
+	defer db.Close()
+	down = true
+	_, err = largeobject.OpenReader(t.Context(), db, 1)
+	require.ErrorAs(t, err, new(*net.OpError))
+	require.NotErrorIs(t, err, fs.ErrNotExist)
 }
 
 func TestReaderNoticesAChangedObject(t *testing.T) {

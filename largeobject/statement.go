@@ -15,6 +15,10 @@ import (
 // A statement works on a set of objects. It is unnamed, and states all its types, so
 // that arguments and results go in binary with no question first. It commits nothing:
 // one that writes runs inside a transaction.
+//
+// It does not go through a query.Queue. That encodes Go values, which would copy each set
+// once more, and it learns types and columns from the server, which for a statement that
+// is not cached costs a round trip or results in text. Package result needs those columns.
 type statement struct {
 	sql     string
 	columns []int // the length of each value, or anyLength

@@ -44,19 +44,27 @@ func newHandler(db *pool.Pool) http.Handler {
 		"DELETE /blobs/{oid}": remove,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			switch err := handle(w, r, db); {
-			case err == nil:
-			case errors.Is(err, errNoOID), errors.Is(err, fs.ErrNotExist):
-				http.NotFound(w, r)
-			case errors.Is(err, fs.ErrPermission):
-				http.Error(w, "forbidden", http.StatusForbidden)
-			default:
+			if err := handle(w, r, db); err != nil {
 				log.Printf("%s: %v", r.Pattern, err)
 				http.Error(w, "database error", http.StatusInternalServerError)
 			}
 		})
 	}
 	return mux
+}
+
+// refuse answers if err is about the object, and otherwise returns it. It is only for the
+// errors of package largeobject: one from the pool may be about a missing socket or key.
+func refuse(w http.ResponseWriter, r *http.Request, err error) error {
+	switch {
+	case errors.Is(err, errNoOID), errors.Is(err, fs.ErrNotExist):
+		http.NotFound(w, r)
+	case errors.Is(err, fs.ErrPermission):
+		http.Error(w, "forbidden", http.StatusForbidden)
+	default:
+		return err
+	}
+	return nil
 }
 
 func upload(w http.ResponseWriter, r *http.Request, db *pool.Pool) error {
@@ -78,12 +86,12 @@ func upload(w http.ResponseWriter, r *http.Request, db *pool.Pool) error {
 func download(w http.ResponseWriter, r *http.Request, db *pool.Pool) error {
 	oid, err := pathOID(r)
 	if err != nil {
-		return err
+		return refuse(w, r, err)
 	}
 	// A Reader holds a connection only while it fetches, so a paused download holds none.
 	blob, err := largeobject.OpenReader(r.Context(), db, oid)
 	if err != nil {
-		return err
+		return refuse(w, r, err)
 	}
 	defer blob.Close()
 	// A guessed type would let an uploaded page run scripts on this site.
@@ -95,14 +103,15 @@ func download(w http.ResponseWriter, r *http.Request, db *pool.Pool) error {
 func remove(w http.ResponseWriter, r *http.Request, db *pool.Pool) error {
 	oid, err := pathOID(r)
 	if err != nil {
-		return err
+		return refuse(w, r, err)
 	}
-	err = db.WithConn(r.Context(), func(c *conn.Conn) error { return largeobject.Unlink(r.Context(), c, oid) })
-	if err != nil {
-		return err
-	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
+	return db.WithConn(r.Context(), func(c *conn.Conn) error {
+		if err := largeobject.Unlink(r.Context(), c, oid); err != nil {
+			return refuse(w, r, err)
+		}
+		w.WriteHeader(http.StatusNoContent)
+		return nil
+	})
 }
 
 var errNoOID = errors.New("the path holds no OID")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/testing/pgtest"
 	"github.com/pqwire/pqwire/pool"
 )
@@ -43,6 +45,24 @@ func TestBlobIsStoredServedAndRemoved(t *testing.T) {
 	do(http.MethodGet, path, "", "", http.StatusNotFound)
 	do(http.MethodDelete, path, "", "", http.StatusNotFound)
 	do(http.MethodGet, "/blobs/film", "", "", http.StatusNotFound)
+}
+
+func TestServerThatIsDownIsNotAMissingBlob(t *testing.T) {
+	dir, down := t.TempDir(), false
+	db, err := pool.New(t.Context(), pgtest.DSN(t), pool.Config{BeforeAcquire: func(ctx context.Context, _ *conn.Conn) (err error) {
+		if down {
+			_, err = conn.Connect(ctx, "host="+dir) // finds no socket
+		}
+		return err
+	}})
+	require.NoError(t, err)
+	defer db.Close()
+	down = true
+	for method, path := range map[string]string{http.MethodPost: "/blobs", http.MethodGet: "/blobs/1", http.MethodDelete: "/blobs/1"} {
+		response := httptest.NewRecorder()
+		newHandler(db).ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), method, path, nil))
+		require.Equal(t, http.StatusInternalServerError, response.Code, method)
+	}
 }
 
 type pausedClient struct {
