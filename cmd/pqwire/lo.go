@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"math"
 	"runtime/debug"
 
@@ -27,6 +27,8 @@ func newLOCommand() *cobra.Command {
 		Short: "Store, fetch, list, copy and remove large objects",
 		Args:  noArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
+
+		PersistentPreRunE: refuseEmpty,
 	}
 	addDSNFlag(command, &flags.dsn)
 	command.PersistentFlags().BoolVarP(&flags.quiet, "quiet", "q", false, "show no progress and no summary")
@@ -51,14 +53,17 @@ func (f *loFlags) connected(command *cobra.Command, work func(context.Context, *
 	return work(command.Context(), c)
 }
 
-// addQueryFlag adds --query. An empty one is refused: it is likely to be a shell
+// refuseEmpty refuses these flags if they are given empty. That is likely to be a shell
 // variable that was never set, and must not come to mean every object.
-func addQueryFlag(command *cobra.Command, query *string, usage string) {
-	command.Flags().StringVar(query, "query", "", usage)
-	command.PreRunE = func(command *cobra.Command, _ []string) error {
-		if *query = trimQuery(*query); *query == "" && command.Flags().Changed("query") {
-			return errors.New("--query is empty: give it a SELECT that returns OIDs")
+func refuseEmpty(command *cobra.Command, _ []string) error {
+	for _, name := range []string{"query", "owner", "dir", "tar", "exec"} {
+		flag := command.Flags().Lookup(name)
+		if flag == nil || !flag.Changed {
+			continue
 		}
-		return nil
+		if value := flag.Value.String(); value == "" || name == "query" && trimQuery(value) == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+		}
 	}
+	return nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"archive/tar"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -10,12 +11,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
+	"text/tabwriter"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/pqwire/pqwire/conn"
 	"github.com/pqwire/pqwire/internal/testing/cluster"
 	"github.com/pqwire/pqwire/internal/testing/pgtest"
+	"github.com/pqwire/pqwire/largeobject"
 )
 
 func connectTo(t *testing.T, dsn string) *conn.Conn {
@@ -127,7 +131,9 @@ func TestLOPutLeavesNoOrphan(t *testing.T) {
 	out, _, err = runLOOn(t, dsn, "", "put", filepath.Join(dir, "a"), filepath.Join(dir, "missing"), "--exec", register)
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	require.Len(t, strings.Fields(out), 1, "the file before it is stored")
-	out, said, err := runLOOn(t, dsn, "", "put", dir, "--exec", register)
+	_, _, err = runLOOn(t, dsn, "", "put", dir, "--exec", register)
+	require.ErrorContains(t, err, "--skip-no-rows")
+	out, said, err := runLOOn(t, dsn, "", "put", dir, "--exec", register, "--skip-no-rows")
 	require.ErrorContains(t, err, "left out 1 object")
 	require.Contains(t, said, `a" is not stored`)
 	require.Len(t, strings.Fields(out), 1)
@@ -136,6 +142,58 @@ func TestLOPutLeavesNoOrphan(t *testing.T) {
 
 	_, _, err = runLOOn(t, dsn, "", "put", dir, "--exec", "SELECT 1")
 	require.ErrorContains(t, err, "must use $1")
+}
+
+// A trigger that sends a row elsewhere makes its INSERT report none.
+func TestLOPutLeavesNoRowWithoutItsObject(t *testing.T) {
+	t.Parallel()
+	dsn, dir := pgtest.Database(t, ""), writeTree(t, map[string]string{"a": "1"})
+	c := connectTo(t, dsn)
+	mustExec(t, c, `CREATE TABLE docs (data oid); CREATE TABLE part () INHERITS (docs);
+		CREATE FUNCTION route() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO part VALUES (NEW.*); RETURN NULL; END';
+		CREATE TRIGGER route BEFORE INSERT ON docs FOR EACH ROW EXECUTE FUNCTION route()`)
+	_, _, err := runLOOn(t, dsn, "", "put", dir, "--exec", "INSERT INTO docs VALUES ($1)")
+	require.ErrorContains(t, err, "rolled back")
+	require.Zero(t, askOne[int](t, c, "SELECT count(*) FROM docs")+askOne[int](t, c, countSQL))
+	_, _, err = runLOOn(t, dsn, "", "put", dir, "--exec", "WITH new AS (INSERT INTO docs VALUES ($1)) SELECT")
+	require.NoError(t, err)
+	require.Equal(t, "1", askOne[string](t, c, "SELECT encode(lo_get(data), 'escape') FROM docs"))
+}
+
+func TestLOPutCommitsEachNamedFileUnlessAskedForBatches(t *testing.T) {
+	t.Parallel()
+	dsn, file := pgtest.Database(t, ""), filepath.Join(writeTree(t, map[string]string{"a": "1"}), "a")
+	c, total := connectTo(t, dsn), 0
+	for kept, flags := range map[int][]string{3: nil, 2: {"--batch=2"}, 0: {"--batch=10"}} {
+		out, err := runLO(t.Context(), iotest.ErrReader(fs.ErrInvalid), io.Discard, append([]string{"put", "--dsn", dsn, file, file, file, "-"}, flags...)...)
+		require.ErrorIs(t, err, fs.ErrInvalid)
+		require.Len(t, strings.Fields(out), kept)
+		total += kept
+		require.Equal(t, total, askOne[int](t, c, countSQL))
+	}
+}
+
+func TestEmptyFlagIsNotTakenForAbsent(t *testing.T) {
+	t.Parallel()
+	for _, args := range [][]string{{"ls", "--owner="}, {"ls", "--query= ;"}, {"get", "--dir=", "1", "2"}, {"get", "--tar=", "1"}, {"put", "--exec="}} {
+		_, err := runLO(t.Context(), nil, io.Discard, args...)
+		require.ErrorContains(t, err, "is empty", args)
+	}
+}
+
+func TestLongTableIsAlignedAsAWhole(t *testing.T) {
+	t.Parallel()
+	var got, want strings.Builder
+	table, reference := newTableListing(&got), tabwriter.NewWriter(&want, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(reference, "OID\tSIZE\tOWNER\tCOMMENT")
+	for i := range 12 {
+		object := largeobject.Info{OID: 1 << i, Size: 1 << (3 * i), Owner: strings.Repeat("é", i), Comment: strings.Repeat("c", i%2*maxHeldRows/5)}
+		require.NoError(t, table.add(object))
+		fmt.Fprintf(reference, "%d\t%d\t%s\t%s\n", object.OID, object.Size, object.Owner, object.Comment)
+	}
+	require.Less(t, table.held.Len(), maxHeldRows)
+	require.NoError(t, errors.Join(table.end(), reference.Flush()))
+	require.True(t, want.String() == got.String())
 }
 
 func TestLOGetKeepsNamesInsideAndApart(t *testing.T) {
@@ -150,11 +208,20 @@ func TestLOGetKeepsNamesInsideAndApart(t *testing.T) {
 	_, said, err := runLOOn(t, dsn, "", "get", "--dir", dir, "--query", query)
 	require.ErrorContains(t, err, "left out 10 objects")
 	require.Contains(t, said, `"same" is taken by object 2`)
+	require.Contains(t, said, `"old": it exists, and is left`)
 	require.Equal(t, map[string]string{"in/old": "old", "in/same": "two", "in/1": "one", "outside/file": "outside"}, readTree(t, top))
 
 	out, _, err := runLOOn(t, dsn, "", "get", "--tar", "-", "--query", query)
 	require.ErrorContains(t, err, "left out 8 objects")
 	require.Equal(t, map[string]string{"same": "two", "1": "one", "old": "one", "link/new": "one"}, readTar(t, out))
+
+	out, _, err = runLOOn(t, dsn, "", "get", "--tar", "-", "--query", "VALUES (1, 'a'), (2, 'a'), (1, 'a.b'), (2, 'a/b'), (1, 'c/d/e'), (2, 'c')")
+	require.ErrorContains(t, err, "left out 3 objects")
+	require.Equal(t, map[string]string{"a.b": "one", "a/b": "two", "c/d/e": "one"}, readTar(t, out))
+
+	_, said, err = runLOOn(t, dsn, "", "get", "--dir", writeTree(t, map[string]string{"1": "o"}), "1")
+	require.Error(t, err)
+	require.Contains(t, said, "1 bytes in place of 3")
 
 	for in, want := range map[string]map[string]string{"2\n2\n": {"2": "two"}, "\n": {}} {
 		out, _, err = runLOOn(t, dsn, in, "get", "--tar", "-", "-")
@@ -180,6 +247,8 @@ func TestOIDListsAsPeopleSaveThem(t *testing.T) {
 		_, err := gatherOIDs(t.Context(), []string{"-"}, strings.NewReader(list))
 		require.ErrorContains(t, err, "line 2", "%.20q", list)
 	}
+	_, err := appendOIDs(make([]uint32, maxListed-1, maxListed), strings.NewReader("1\n2\n"))
+	require.ErrorContains(t, err, "more than 5 million")
 }
 
 func TestLORemovesInBatches(t *testing.T) {

@@ -32,7 +32,7 @@ It commits in batches. If it is stopped, run it again: what the target has is co
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.to, "to", "", "connection string of the `TARGET`")
-	addQueryFlag(command, &f.options.Selection.Query, "copy only the objects whose OIDs this `SQL` returns on the source")
+	flags.StringVar(&f.options.Selection.Query, "query", "", "copy only the objects whose OIDs this `SQL` returns on the source")
 	flags.IntVarP(&f.jobs, "jobs", "j", 1, "copy over `N` connections to each server")
 	flags.BoolVar(&f.options.Verify, "verify", false, "compare each batch by checksums before it commits")
 	flags.BoolVar(&f.options.Overwrite, "overwrite", false, "replace objects that differ on the target")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	mathrand "math/rand/v2"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -44,9 +45,9 @@ END LOOP; END $$`
 
 func TestKilledCopyGoesOnAndEndsEqual(t *testing.T) {
 	t.Parallel()
-	objects, kills := 20_000, 4
-	if testing.Short() {
-		objects, kills = 2000, 1
+	objects, kills, run := 2000, 1, program
+	if !testing.Short() {
+		objects, kills, run = 20_000, 4, builtProgram(t)
 	}
 	role := conn.QuoteIdentifier("Doc Owner " + rand.Text())
 	sourceDSN := pgtest.Database(t, "")
@@ -79,14 +80,14 @@ func TestKilledCopyGoesOnAndEndsEqual(t *testing.T) {
 			for range kills {
 				// An object has 1,900 bytes on average, so even all the runs together stop short of the end.
 				bytes := int64(objects / kills * (700 + random.IntN(1000)))
-				killAfter(t, proxy, bytes, args)
+				killAfter(t, proxy, bytes, run(t, args...))
 				held = fingerprints(t, target)
 				for oid, got := range held {
 					require.Equal(t, want[oid], got, "object %d after a kill", oid)
 				}
 			}
 			require.Less(t, len(held), objects)
-			out, err := program(t, args...).CombinedOutput()
+			out, err := run(t, args...).CombinedOutput()
 			require.NoError(t, err, "%s", out)
 			if len(held) > 0 {
 				require.Contains(t, string(out), "already there")
@@ -97,11 +98,10 @@ func TestKilledCopyGoesOnAndEndsEqual(t *testing.T) {
 }
 
 // killAfter runs the command, and kills it once it has sent this much to the target.
-func killAfter(t *testing.T, proxy *netfault.Proxy, bytes int64, args []string) {
+func killAfter(t *testing.T, proxy *netfault.Proxy, bytes int64, command *exec.Cmd) {
 	proxy.ResetStats()
 	proxy.BlackHoleAfter(netfault.ToServer, int(bytes))
 	var complaints strings.Builder
-	command := program(t, args...)
 	command.Stderr = &complaints
 	require.NoError(t, command.Start())
 	running, ended := context.WithCancel(t.Context())

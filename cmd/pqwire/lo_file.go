@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -8,11 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/pqwire/pqwire/internal/interruptible"
 )
 
 // writeWhole gives the named file what write writes, or else leaves it as it was.
 // isNew says that out is an empty regular file.
-func writeWhole(name string, write func(out io.Writer, isNew bool) error) (err error) {
+func writeWhole(ctx context.Context, name string, write func(out io.Writer, isNew bool) error) (err error) {
 	mode := fs.FileMode(0o666)
 	old, err := os.Stat(name)
 	switch {
@@ -20,7 +23,8 @@ func writeWhole(name string, write func(out io.Writer, isNew bool) error) (err e
 	case err != nil:
 		return err
 	case !old.Mode().IsRegular(): // a device or a pipe must not be replaced
-		file, err := os.OpenFile(name, os.O_WRONLY, 0)
+		// Opening a pipe waits for its reader.
+		file, err := interruptible.Call(ctx, func() (*os.File, error) { return os.OpenFile(name, os.O_WRONLY, 0) }, nil)
 		if err != nil {
 			return err
 		}

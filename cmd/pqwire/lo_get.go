@@ -28,7 +28,7 @@ func newGetCommand(shared *loFlags) *cobra.Command {
 	}
 	command.Flags().StringVar(&f.dir, "dir", "", "write the objects, by default all, to new files in this `DIRECTORY`")
 	command.Flags().StringVar(&f.tar, "tar", "", "write the objects, by default all, as a tar stream to this `FILE`, or - for standard output")
-	addQueryFlag(command, &f.query, "`SQL` that returns the OIDs, and if it has a second column the files' names")
+	command.Flags().StringVar(&f.query, "query", "", "`SQL` that returns the OIDs, and if it has a second column the files' names")
 	return command
 }
 
@@ -83,6 +83,6 @@ func (f *getFlags) getOne(command *cobra.Command, args []string) error {
 		if len(args) == 1 || args[1] == standardStream {
 			return export(command.OutOrStdout(), false)
 		}
-		return writeWhole(args[1], export)
+		return writeWhole(ctx, args[1], export)
 	})
 }

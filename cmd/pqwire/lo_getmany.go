@@ -21,12 +21,18 @@ import (
 const allObjectsSQL = "SELECT oid FROM pg_catalog.pg_largeobject_metadata ORDER BY oid"
 
 // namesSQL has the server find the names that are repeated, so that they need not be
-// remembered here. It gives each file the OID that came first with its name.
-const namesSQL = `SELECT oid, name, pg_catalog.first_value(oid) OVER (PARTITION BY name ORDER BY place) FROM (
-	SELECT pqwire_oid::pg_catalog.oid AS oid, COALESCE(%s::text, pqwire_oid::pg_catalog.oid::text) COLLATE "C" AS name, pg_catalog.min(place) AS place
-	FROM (SELECT *, pg_catalog.row_number() OVER () FROM (SELECT %s FROM pqwire_chosen) given) numbered(%[2]s, place)
+// remembered here. It gives each file the OID that came first with its name, and
+// then its last argument.
+const namesSQL = `SELECT oid, name, pg_catalog.first_value(oid) OVER (PARTITION BY name ORDER BY place), %[3]s FROM (
+	SELECT pqwire_oid::pg_catalog.oid AS oid, COALESCE(%[1]s::text, pqwire_oid::pg_catalog.oid::text) COLLATE "C" AS name, pg_catalog.min(place) AS place
+	FROM (SELECT *, pg_catalog.row_number() OVER () FROM (SELECT %[2]s FROM pqwire_chosen) given) numbered(%[2]s, place)
 	WHERE pqwire_oid IS NOT NULL GROUP BY 1, 2
 ) files ORDER BY place`
+
+// isParentSQL finds a name that another has as a directory. A file system refuses one of
+// the two, but a tar stream would hold both, and unpacking it may replace one by the other.
+const isParentSQL = `COALESCE(pg_catalog.starts_with(
+	pg_catalog.lead(name) OVER (ORDER BY pg_catalog.string_to_array(name, '/'), place DESC), name || '/'), false)`
 
 // A fileSink takes the files of one job.
 type fileSink interface {
@@ -70,7 +76,7 @@ func (f *getFlags) getMany(command *cobra.Command, args []string) (err error) {
 		case standardStream:
 			return toTar(command.OutOrStdout(), false)
 		}
-		return writeWhole(f.tar, toTar)
+		return writeWhole(ctx, f.tar, toTar)
 	})
 	objects := g.written.objects.Load()
 	if err != nil && f.tar != "" {
@@ -115,7 +121,7 @@ func (g *getter) eachFile(ctx context.Context, c *conn.Conn, visit func(types.OI
 		}
 		return nil
 	}
-	rows, err := queryFiles(ctx, c, g.query)
+	rows, err := g.queryFiles(ctx, c)
 	if err != nil {
 		return fmt.Errorf("--query: %w", err)
 	}
@@ -123,13 +129,16 @@ func (g *getter) eachFile(ctx context.Context, c *conn.Conn, visit func(types.OI
 	for rows.Next() {
 		var oid, first types.OID
 		var name string
-		switch err := rows.Scan(&oid, &name, &first); {
+		var isParent bool
+		switch err := rows.Scan(&oid, &name, &first, &isParent); {
 		case err != nil:
 			return err
 		case !staysInside(name):
 			g.status.skip(fmt.Errorf(`object %d: the name %q is not a relative path without empty, "." or ".." parts`, oid, name))
 		case oid != first:
 			g.status.skip(fmt.Errorf("object %d: the name %q is taken by object %d; make the query's names unique", oid, name, first))
+		case isParent:
+			g.status.skip(fmt.Errorf("object %d: the name %q is a directory in another object's name", oid, name))
 		case !visit(oid, name):
 			return nil
 		}
@@ -137,20 +146,23 @@ func (g *getter) eachFile(ctx context.Context, c *conn.Conn, visit func(types.OI
 	return rows.Err()
 }
 
-func queryFiles(ctx context.Context, c *conn.Conn, query string) (*conn.Rows, error) {
-	description, err := c.Describe(ctx, query)
+func (g *getter) queryFiles(ctx context.Context, c *conn.Conn) (*conn.Rows, error) {
+	description, err := c.Describe(ctx, g.query)
 	if err != nil {
 		return nil, err
 	}
-	columns, name := "pqwire_oid", "NULL"
+	columns, name, isParent := "pqwire_oid", "NULL", "false"
 	switch len(description.Columns) {
 	case 1:
 	case 2:
 		columns, name = "pqwire_oid, pqwire_name", "pqwire_name"
+		if g.tar != "" {
+			isParent = isParentSQL
+		}
 	default:
 		return nil, fmt.Errorf("it returns %d columns, not an OID and perhaps a name", len(description.Columns))
 	}
-	return c.Query(ctx, withChosen(query, columns)+fmt.Sprintf(namesSQL, name, columns))
+	return c.Query(ctx, withChosen(g.query, columns)+fmt.Sprintf(namesSQL, name, columns, isParent))
 }
 
 // staysInside admits one spelling of each path, so that no two names are one file. A

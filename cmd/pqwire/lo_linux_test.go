@@ -91,11 +91,22 @@ func TestSparseObjectStaysSparseThroughGetAndPut(t *testing.T) {
 	require.Equal(t, pages("1"), pages(run("", "put", file)))
 	run("", "get", "--dir", file+"s", "1")
 	require.Equal(t, pages("1"), pages(run("", "put", file+"s")))
-	require.Equal(t, pages("2"), pages(run(run("", "get", "2"), "put")))
-	require.Len(t, strings.Fields(pages(run(run("", "get", "2"), "put", "--dense"))), 98)
+	require.Equal(t, pages("2"), pages(run(run("", "get", "2"), "put", "--sparse=always")))
+
+	// Zeros that were stored stay so, as SQL that joins the pages may count on them.
+	run("", "get", "2", file)
+	dense := run("", "put", file, "--sparse=never")
+	require.Len(t, strings.Fields(pages(dense)), 98)
+	require.Equal(t, pages(dense), pages(run(run("", "get", "2"), "put")))
+	for _, oid := range []string{strings.TrimSpace(dense), strings.TrimSpace(run(strings.Repeat("\x00", 100_000), "put"))} {
+		run("", "get", oid, file)
+		require.Equal(t, pages(oid), pages(run("", "put", file)))
+		run("", "get", "--dir", file+oid, oid)
+		require.Equal(t, pages(oid), pages(run("", "put", file+oid)))
+	}
 }
 
-func TestSignalLeavesNoFileAndGivesTheShellsCode(t *testing.T) {
+func TestSignalLeavesNoFile(t *testing.T) {
 	t.Parallel()
 	dsn := pgtest.Database(t, "")
 	mustExec(t, connectTo(t, dsn), "SELECT lo_from_bytea(1, 'a'), lo_put(1, 3000000, 'z')")
@@ -107,7 +118,7 @@ func TestSignalLeavesNoFileAndGivesTheShellsCode(t *testing.T) {
 		{syscall.SIGINT, 130, []string{"1", "file"}},
 		{syscall.SIGHUP, 129, []string{"1", "file"}},
 		{syscall.SIGHUP, 129, []string{"--dir", "."}},
-		{syscall.SIGTERM, 143, []string{"--tar", "file"}},
+		{syscall.SIGTERM, 1, []string{"--tar", "file"}},
 	} {
 		proxy := netfault.Start(t, pgtest.Server(t).Addr)
 		proxy.BlackHoleAfter(netfault.ToClient, 1<<20)
@@ -119,5 +130,30 @@ func TestSignalLeavesNoFileAndGivesTheShellsCode(t *testing.T) {
 		require.NoError(t, command.Process.Signal(test.signal))
 		require.EqualError(t, command.Wait(), fmt.Sprint("exit status ", test.code))
 		require.Empty(t, readTree(t, command.Dir))
+	}
+}
+
+func TestExitAfterASignal(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		command string
+		signal  syscall.Signal
+		want    string
+	}{
+		{"lo ls", syscall.SIGINT, "exit status 130"},
+		{"--quiet=true lo ls", syscall.SIGINT, "exit status 130"},
+		{"lo ls", syscall.SIGTERM, "exit status 1"},
+		{"lo put", syscall.SIGHUP, "signal: hangup"},
+		{"demo", syscall.SIGINT, "exit status 1"},
+		{"demo", syscall.SIGTERM, "exit status 1"},
+		{"demo", syscall.SIGHUP, "signal: hangup"},
+	} {
+		proxy := netfault.Start(t, pgtest.Server(t).Addr)
+		proxy.BlackHole(netfault.ToClient)
+		command := program(t, append(strings.Fields(test.command), "--dsn", proxy.DSN(pgtest.DSN(t)))...)
+		require.NoError(t, command.Start())
+		require.NoError(t, proxy.Wait(t.Context(), func(s netfault.Stats) bool { return s.BytesToServer > 0 }))
+		require.NoError(t, command.Process.Signal(test.signal))
+		require.EqualError(t, command.Wait(), test.want, test)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
 
@@ -23,9 +22,7 @@ type listing interface {
 func newListing(format string, out io.Writer) (listing, error) {
 	switch strings.ToLower(format) {
 	case "table":
-		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "OID\tSIZE\tOWNER\tCOMMENT")
-		return &tableListing{table: table}, nil
+		return newTableListing(out), nil
 	case "tsv":
 		return tsvListing{out}, nil
 	case "json":
@@ -40,25 +37,6 @@ func sizeOr(unknown string, size int64) string {
 	}
 	return strconv.FormatInt(size, 10)
 }
-
-// maxAligned is how much of a table is held back to align its columns: some 70,000 lines.
-const maxAligned = 2 << 20
-
-type tableListing struct {
-	table *tabwriter.Writer
-	held  int
-}
-
-func (l *tableListing) add(object largeobject.Info) error {
-	n, err := fmt.Fprintf(l.table, "%d\t%s\t%s\t%s\n", object.OID, sizeOr("?", object.Size), printable(object.Owner), printable(object.Comment))
-	if l.held += max(n, 30); err != nil || l.held < maxAligned {
-		return err
-	}
-	l.held = 0
-	return l.table.Flush()
-}
-
-func (l *tableListing) end() error { return l.table.Flush() }
 
 // printable keeps another user's text from breaking the table or steering the terminal.
 func printable(text string) string {

@@ -26,7 +26,7 @@ func newListCommand(shared *loFlags) *cobra.Command {
 		Short: "List the objects, with their sizes, owners and comments",
 	}
 	command.Flags().StringVar(&f.format, "format", "table", "table, tsv, or json, which has the grants too")
-	addQueryFlag(command, &f.query, "list only the objects whose OIDs this `SQL` returns")
+	command.Flags().StringVar(&f.query, "query", "", "list only the objects whose OIDs this `SQL` returns")
 	command.Flags().StringVar(&f.owner, "owner", "", "list only the objects of this `ROLE`")
 	command.Flags().Int64Var(&f.minSize, "min-size", 0, "list only objects of at least this many `BYTES`")
 	return command

@@ -19,7 +19,8 @@ import (
 	"github.com/pqwire/pqwire/types"
 )
 
-const maxOIDLine = 1 << 20
+// A list is held in memory, and these keep that under 100 MB.
+const maxOIDLine, maxListed = 1 << 20, 5_000_000
 
 var errOIDsAndQuery = errors.New("give OIDs or --query, not both")
 
@@ -72,13 +73,16 @@ func appendOIDs(oids []types.OID, in io.Reader) ([]types.OID, error) {
 	number := 1
 	for ; lines.Scan(); number++ {
 		line := strings.TrimSpace(lines.Text())
-		if groupedDigits.MatchString(line) {
+		if strings.Contains(line, " ") && groupedDigits.MatchString(line) {
 			return nil, fmt.Errorf("line %d: %q may be one number or several: write each OID as digits alone, one to a line", number, line)
 		}
 		for field := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ' ' }) {
 			oid, err := parseOID(field)
 			if err != nil {
 				return nil, fmt.Errorf("line %d: %.60q is not an OID: give digits alone, with no header or other column", number, field)
+			}
+			if len(oids) == maxListed {
+				return nil, fmt.Errorf("there are more than %d million OIDs: split the list, or choose them with --query", maxListed/1_000_000)
 			}
 			oids = append(oids, oid)
 		}
@@ -103,5 +107,5 @@ func trimQuery(query string) string { return strings.TrimRight(query, "; \t\r\n"
 // withChosen starts a statement in which the user's query is the table pqwire_chosen,
 // with these names for its first columns. The line end closes a comment.
 func withChosen(query, columns string) string {
-	return "WITH pqwire_chosen(" + columns + ") AS (" + query + "\n) "
+	return "WITH pqwire_chosen(" + columns + ") AS (" + trimQuery(query) + "\n) "
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,9 +25,10 @@ const maxPutBytes = 64 << 20
 
 type putFlags struct {
 	*loFlags
-	oid          types.OID
-	exec         string
-	paths, dense bool
+	oid             types.OID
+	exec, sparse    string
+	batchSize       int
+	paths, passOver bool
 }
 
 func newPutCommand(shared *loFlags) *cobra.Command {
@@ -40,7 +43,9 @@ func newPutCommand(shared *loFlags) *cobra.Command {
 	flags.Uint32Var(&f.oid, "oid", 0, "give the object this `OID`")
 	flags.BoolVar(&f.paths, "paths", false, "print a tab and the file's path after each OID")
 	flags.StringVar(&f.exec, "exec", "", "run this `SQL` for each file, in the same transaction: $1 is the OID, $2 the path and $3 the size")
-	flags.BoolVar(&f.dense, "dense", false, "store long runs of zeros too, in place of holes")
+	flags.BoolVar(&f.passOver, "skip-no-rows", false, "do not store a file for which --exec reports no row, and go on")
+	flags.IntVar(&f.batchSize, "batch", 0, "commit after every `N` files (default 1, or 1000 with a directory)")
+	flags.StringVar(&f.sparse, "sparse", "auto", "`WHEN` long runs of zeros become holes: always, never, or auto for a file that has holes")
 	return command
 }
 
@@ -49,15 +54,23 @@ func (f *putFlags) run(command *cobra.Command, names []string) error {
 		names = []string{standardStream}
 	}
 	directories := slices.ContainsFunc(names, isDirectory)
-	lone := len(names) == 1 && !directories
-	switch {
-	case !lone && f.oid != 0:
+	switch f.sparse = strings.ToLower(f.sparse); {
+	case (len(names) > 1 || directories) && f.oid != 0:
 		return errors.New("--oid can name only one file's object")
-	case f.exec == "" && command.Flags().Changed("exec"):
-		return errors.New("--exec is empty: give it a statement that keeps the OID, which is $1")
+	case f.passOver && f.exec == "":
+		return errors.New("--skip-no-rows needs --exec")
+	case f.batchSize < 1 && command.Flags().Changed("batch"):
+		return errors.New("--batch must be at least 1")
+	case f.sparse != "auto" && f.sparse != "always" && f.sparse != "never":
+		return fmt.Errorf("--sparse is %q, not auto, always or never", f.sparse)
 	}
-	p := &putter{putFlags: f, command: command, status: f.newStatus(command, directories), lone: lone}
-	p.status.silent = p.status.silent || lone
+	bulk := directories || f.batchSize > 0
+	if !bulk {
+		f.batchSize = 1
+	}
+	f.batchSize = cmp.Or(f.batchSize, defaultBatch)
+	p := &putter{putFlags: f, command: command, status: f.newStatus(command, true), bars: !bulk}
+	p.status.silent = f.quiet || !bulk
 	next, stop := iter.Pull2(filesOf(names, p.status.warn))
 	defer stop()
 	p.nextFile = next
@@ -70,8 +83,8 @@ type putter struct {
 	*putFlags
 	command *cobra.Command
 	status  *status
-	lone    bool     // there is one file, which gets a bar
-	bar     progress // for that
+	bars    bool     // each file gets a bar, in place of the status
+	bar     progress // for the current one
 	params  int      // how many the user's statement has
 
 	nextFile func() (string, error, bool)
@@ -92,8 +105,13 @@ func (p *putter) putAll(ctx context.Context, c *conn.Conn) error {
 			return errors.New("--exec must use $1, the OID, and may use $2, the path, and $3, the size")
 		}
 	}
+	put := p.putBatch
+	if p.batchSize == 1 && p.exec == "" {
+		put = p.putOne
+	}
 	for !p.over {
-		stored, err := p.putBatch(ctx, c)
+		p.batch = largeobject.Progress{}
+		stored, err := put(ctx, c)
 		if p.bar.clear(); err != nil {
 			return err
 		}
@@ -104,18 +122,29 @@ func (p *putter) putAll(ctx context.Context, c *conn.Conn) error {
 	return p.openErr
 }
 
+// putOne is putBatch for a single file, in fewer round trips.
+func (p *putter) putOne(ctx context.Context, c *conn.Conn) (stored []largeobject.Imported, err error) {
+	for source := range p.sources {
+		options := []largeobject.Option{largeobject.WithOID(source.OID), largeobject.WithProgress(p.advance)}
+		if source.Holes {
+			options = append(options, largeobject.WithHoles())
+		}
+		oid, err := largeobject.Import(ctx, c, source.Reader, options...)
+		if err != nil {
+			return nil, err
+		}
+		stored = append(stored, largeobject.Imported{Name: source.Name, OID: oid, Size: p.batch.Bytes})
+	}
+	return stored, nil
+}
+
 func (p *putter) putBatch(ctx context.Context, c *conn.Conn) (stored []largeobject.Imported, err error) {
 	tx, err := c.Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer tx.Rollback(ctx)
-	p.batch = largeobject.Progress{}
-	options := []largeobject.Option{largeobject.WithProgress(p.advance)}
-	if !p.dense {
-		options = append(options, largeobject.WithHoles())
-	}
-	for object, err := range largeobject.ImportAll(ctx, c, p.sources, options...) {
+	for object, err := range largeobject.ImportAll(ctx, c, p.sources, largeobject.WithProgress(p.advance)) {
 		if err != nil {
 			return nil, err
 		}
@@ -147,17 +176,22 @@ func (p *putter) advance(batch largeobject.Progress) {
 
 // sources yields the files of one transaction.
 func (p *putter) sources(yield func(largeobject.Source, error) bool) {
-	for count, more := 0, true; more && count < defaultBatch && p.batch.Bytes < maxPutBytes; count++ {
+	for count, more := 0, true; more && count < p.batchSize && p.batch.Bytes < maxPutBytes; count++ {
 		name, err, ok := p.nextFile()
 		if ok && err == nil {
 			err = p.withFile(name, func(in io.Reader) {
-				more = yield(largeobject.Source{Reader: in, Name: name, OID: p.oid}, nil)
+				more = yield(largeobject.Source{Reader: in, Name: name, OID: p.oid, Holes: p.wantsHoles(in)}, nil)
 			})
 		}
 		if p.over, p.openErr = !ok || err != nil, err; p.over {
 			return
 		}
 	}
+}
+
+func (p *putter) wantsHoles(in io.Reader) bool {
+	file, ok := in.(*os.File)
+	return p.sparse == "always" || p.sparse == "auto" && ok && hasHoles(file)
 }
 
 func (p *putter) withFile(name string, use func(io.Reader)) error {
@@ -170,7 +204,7 @@ func (p *putter) withFile(name string, use func(io.Reader)) error {
 		defer file.Close()
 		in = file
 	}
-	if p.lone {
+	if p.bars {
 		p.bar = p.newProgress(p.command, in, regularSize(in))
 	}
 	use(in)
@@ -186,8 +220,8 @@ func regularSize(in io.Reader) int64 {
 	return unknownSize
 }
 
-// register runs the user's statement for each object. One for which it changed no row
-// would be an orphan, so that is removed again.
+// register runs the user's statement for each object. One for which it reports no row may
+// be an orphan, or a trigger may have stored its OID elsewhere. Only the user can tell.
 func (p *putter) register(ctx context.Context, c *conn.Conn, stored []largeobject.Imported) (kept []largeobject.Imported, err error) {
 	var batch pipeline.Batch
 	for _, object := range stored {
@@ -205,8 +239,12 @@ func (p *putter) register(ctx context.Context, c *conn.Conn, stored []largeobjec
 			kept = append(kept, object)
 			continue
 		}
+		if !p.passOver {
+			return nil, fmt.Errorf("--exec reported no row for %q, so its batch was rolled back: use --skip-no-rows if that means that the file is not wanted, "+
+				"or else end the statement with a SELECT", object.Name)
+		}
 		orphans = append(orphans, object.OID)
-		p.status.skip(fmt.Errorf("%q is not stored, as --exec changed no row for it", object.Name))
+		p.status.skip(fmt.Errorf("%q is not stored, as --exec reported no row for it", object.Name))
 	}
 	return kept, largeobject.Unlink(ctx, c, orphans...)
 }

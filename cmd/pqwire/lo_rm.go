@@ -41,7 +41,7 @@ func newRemoveCommand(shared *loFlags) *cobra.Command {
 
 To find the objects that no table refers to, use PostgreSQL's vacuumlo.`,
 	}
-	addQueryFlag(command, &f.query, "remove the objects whose OIDs this `SQL` returns")
+	command.Flags().StringVar(&f.query, "query", "", "remove the objects whose OIDs this `SQL` returns")
 	command.Flags().IntVar(&f.batch, "batch", 0, "commit after every `N` objects; 1000 fits the server's default locks")
 	command.Flags().BoolVar(&f.ifExists, "if-exists", false, "pass over OIDs that have no object")
 	return command

@@ -44,6 +44,7 @@ type dirSink struct {
 type newFile struct {
 	name string
 	oid  types.OID
+	size int64
 	data io.WriterTo
 }
 
@@ -70,14 +71,14 @@ func newDirSink(dir string, written *tally, skip func(error)) (*dirSink, error) 
 
 func (s *dirSink) put(name string, content *largeobject.Content) error {
 	if content.Size > maxQueuedSize {
-		return s.write(newFile{name, content.OID, content})
+		return s.write(newFile{name, content.OID, content.Size, content})
 	}
 	data := make([]byte, content.Size)
 	if _, err := io.ReadFull(content, data); err != nil {
 		return err
 	}
 	select {
-	case s.queue <- newFile{name, content.OID, bytes.NewReader(data)}:
+	case s.queue <- newFile{name, content.OID, content.Size, bytes.NewReader(data)}:
 		return nil
 	case err := <-s.failed:
 		return err
@@ -88,7 +89,7 @@ func (s *dirSink) put(name string, content *largeobject.Content) error {
 func (s *dirSink) write(f newFile) error {
 	file, err := s.create(f.name)
 	if errors.Is(err, fs.ErrExist) {
-		err = errors.New("it exists, and is left as it is")
+		err = s.errTaken(f)
 	}
 	if err != nil {
 		s.skip(fmt.Errorf("object %d: cannot make the file %q: %w", f.oid, f.name, err))
@@ -100,6 +101,14 @@ func (s *dirSink) write(f newFile) error {
 	}
 	s.written.add(size)
 	return nil
+}
+
+// errTaken tells a file that a killed run left unfinished from those that it finished.
+func (s *dirSink) errTaken(f newFile) error {
+	if old, err := s.root.Lstat(f.name); err == nil && old.Mode().IsRegular() && old.Size() != f.size {
+		return fmt.Errorf("it exists with another size, %d bytes in place of %d: remove it if it is unfinished", old.Size(), f.size)
+	}
+	return errors.New("it exists, and is left as it is")
 }
 
 func (s *dirSink) create(name string) (*os.File, error) {

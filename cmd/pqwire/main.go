@@ -3,12 +3,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"unicode"
@@ -17,6 +20,9 @@ import (
 
 	"github.com/pqwire/pqwire/conn"
 )
+
+// exitHungUp is what a shell reports of a program that SIGHUP has killed.
+const exitHungUp = 129
 
 // An exitError asks for an exit code other than 1.
 type exitError struct {
@@ -54,42 +60,44 @@ func addDSNFlag(command *cobra.Command, dsn *string) {
 }
 
 func main() {
-	ctx, stop := untilSignal()
-	if len(os.Args) > 1 && os.Args[1] == "lo" {
+	root := newRootCommand()
+	signals := map[os.Signal]int{os.Interrupt: 0, syscall.SIGTERM: 0}
+	if command, _, err := root.Find(os.Args[1:]); err == nil && command.HasParent() && command.Parent().Name() == "lo" {
 		limitMemory()
+		signals[os.Interrupt] = exitInterrupted
+		// Only get has files to remove. Under nohup the signal is to stay ignored.
+		if command.Name() == "get" && !signal.Ignored(syscall.SIGHUP) {
+			signals[syscall.SIGHUP] = exitHungUp
+		}
 	}
-	err := newRootCommand().ExecuteContext(ctx)
-	stop()
+	ctx, stop := untilSignal(signals)
+	err := root.ExecuteContext(ctx)
+	code := stop()
 	if err == nil {
 		return
 	}
 	fmt.Fprint(os.Stderr, explain(err))
 	exit := exitError{code: 1}
-	if !errors.As(context.Cause(ctx), &exit) {
-		errors.As(err, &exit)
-	}
-	os.Exit(exit.code)
+	errors.As(err, &exit)
+	os.Exit(cmp.Or(code, exit.code))
 }
 
-// untilSignal returns a context that a signal ends, with the exit code that a shell
-// would report as its cause. The first signal starts the clean-up, and a second one kills.
-func untilSignal() (ctx context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	go func() {
+// untilSignal returns a context that one of the signals ends. The first signal starts the
+// clean-up, and a second one kills. stop returns the exit code that goes with the first, or 0.
+func untilSignal(codes map[os.Signal]int) (ctx context.Context, stop func() (code int)) {
+	signals, first := slices.Collect(maps.Keys(codes)), make(chan os.Signal, 1)
+	signal.Notify(first, signals...)
+	ctx, cancel := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt, syscall.SIGTERM) }) // a closing terminal may send SIGHUP twice
+	return ctx, func() int {
+		cancel()
 		select {
-		case received := <-signals:
-			number, _ := received.(syscall.Signal)
-			cancel(exitError{fmt.Errorf("stopped by a signal (%v)", received), 128 + int(number)})
-			signal.Reset(os.Interrupt, syscall.SIGTERM) // a closing terminal may send SIGHUP twice
-		case <-ctx.Done():
+		case received := <-first:
+			return codes[received]
+		default:
+			return 0
 		}
-	}()
-	return ctx, func() { cancel(nil) }
+	}
 }
 
 // explain returns the lines that report err, with the server's detail and hint.

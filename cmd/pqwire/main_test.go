@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,6 +29,14 @@ func program(t *testing.T, args ...string) *exec.Cmd {
 	command := exec.CommandContext(t.Context(), self, args...)
 	command.Env = append(os.Environ(), asCommand+"=1", "GORACE=atexit_sleep_ms=0")
 	return command
+}
+
+// builtProgram returns a function like program, whose command has no race detector to slow it.
+func builtProgram(t *testing.T) func(*testing.T, ...string) *exec.Cmd {
+	path := filepath.Join(t.TempDir(), "pqwire.exe")
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-race=false", "-buildvcs=false", "-ldflags=-s", "-o", path, ".").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return func(t *testing.T, args ...string) *exec.Cmd { return exec.CommandContext(t.Context(), path, args...) }
 }
 
 func TestVersionIsShown(t *testing.T) {
