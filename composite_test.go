@@ -364,12 +364,16 @@ func TestCopyTakesStructsWhereverTheyFirstCome(t *testing.T) {
 
 func TestFunctionCallsTakeStructs(t *testing.T) {
 	t.Parallel()
-	_, c := quickSchema(t)
+	dsn, other := quickSchema(t)
+	c := connectNative(t, dsn)
 	execNative(t, c, "CREATE TYPE address AS (street text, zip int4); CREATE FUNCTION head(a address[]) RETURNS address LANGUAGE sql AS 'SELECT a[1]'")
 	var got address
 	head := fastpath.ByOID(must(conn.One[types.OID](c.Query(t.Context(), "SELECT 'head'::regproc::oid"))))
 	require.NoError(t, fastpath.Do(t.Context(), c, head, &got, []address{{Street: "a b"}}))
 	assert.Equal(t, address{Street: "a b"}, got)
+
+	execNative(t, other, "ALTER TYPE address DROP ATTRIBUTE street, ADD ATTRIBUTE street text")
+	assert.ErrorContains(t, fastpath.Do(t.Context(), c, head, nil, []address{{Street: "1"}}), "same order")
 }
 
 // restrictedDatabase makes a database. Its guests come through a pooler, and can neither read

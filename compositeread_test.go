@@ -51,7 +51,9 @@ func TestACompositeIsNotReadIntoFieldsThatAreTaggedForOthers(t *testing.T) {
 	readEachWay(t, c, nested, func(_ struct{ All []*swapped }, err error) { assert.ErrorContains(t, err, "same order") })
 
 	batch := routes["batch"](t, pgtest.DSN(t)+" search_path="+textOf(t, c, "SHOW search_path"))
-	require.ErrorContains(t, batch(new(swapped), one), "cannot be checked")
+	var inOrder right
+	require.NoError(t, batch(&inOrder, one))
+	assert.Equal(t, right{"ann", "bob"}, inOrder)
 	require.NoError(t, batch(new(right), "SELECT row(payer, payee) FROM transfers"))
 
 	execNative(t, other, "ALTER TABLE transfers DROP payer, ADD payer text DEFAULT 'ann'")

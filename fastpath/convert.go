@@ -10,6 +10,7 @@ import (
 	"github.com/pqwire/pqwire/internal/query"
 	"github.com/pqwire/pqwire/internal/session"
 	"github.com/pqwire/pqwire/internal/sqltext"
+	"github.com/pqwire/pqwire/internal/usertype"
 	"github.com/pqwire/pqwire/types"
 )
 
@@ -33,6 +34,8 @@ type batch struct {
 	formats []int16
 
 	changes sqltext.Change // by the last call, if that is set_config
+
+	described []types.OID // the composites that were described for this batch
 
 	last lookup // serves a run of calls to one function
 }
@@ -81,7 +84,7 @@ func (b *batch) encode(ctx context.Context, r *request, call *Call) (err error) 
 	for i, arg := range call.Args {
 		value, raw := rawArgument(arg)
 		if !raw {
-			if value, err = b.encodeArgument(settings, r.def.argBases[i], arg); err != nil {
+			if value, err = b.encodeArgument(ctx, settings, r.def.argBases[i], arg); err != nil {
 				return fmt.Errorf("argument %d: %w", i+1, err)
 			}
 		} else if err := checkFormat(value.Format); err != nil {
@@ -107,7 +110,13 @@ func (b *batch) encode(ctx context.Context, r *request, call *Call) (err error) 
 	return checkFormat(r.format)
 }
 
-func (b *batch) encodeArgument(settings *types.Settings, oid types.OID, arg any) (Value, error) {
+func (b *batch) encodeArgument(ctx context.Context, settings *types.Settings, oid types.OID, arg any) (Value, error) {
+	if usertype.NeedsShape(oid, arg) && !slices.Contains(b.described, oid) { // another session may have altered it
+		if err := b.c.RefreshShape(ctx, oid); err != nil {
+			return Value{}, err
+		}
+		b.described = append(b.described, oid)
+	}
 	if b.arena == nil {
 		b.arena = make([]byte, 0, 64) // so that an empty value is not nil
 	}

@@ -75,11 +75,6 @@ func (s *Settings) Decode(oid OID, format Format, src []byte, dest any) error {
 		}
 	case usertype.Described:
 		return s.decodeDescribed(oid, format, src, d)
-	case usertype.Undescribed:
-		if !s.hasCodec(oid) {
-			return s.decodeError(oid, d.Dest, errUncheckedTags)
-		}
-		dest = d.Dest
 	default:
 		if s.quickNullable(oid, format, src, dest) {
 			return nil

@@ -95,8 +95,6 @@ func takesString(t reflect.Type) bool {
 var (
 	nullStringType = reflect.TypeFor[sql.NullString]()
 
-	errUncheckedTags = errors.New("the struct's db tags cannot be checked, as the server cannot be asked for the fields here: " +
-		"select row(...) with the fields in the struct's order, or scan into a struct without tags")
 	errTextOrBytea = errors.New("its backslashes read one way as text and another as bytea: " +
 		"scan text into a string and JSON into a json.RawMessage, or for bytea set bytea_output to hex")
 	errLooksLikeBytea = errors.New("it may be text or bytea, and the server cannot be asked here: " +

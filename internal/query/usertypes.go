@@ -70,6 +70,12 @@ func (c *Conn) DescribeTypes(ctx context.Context, permit session.Permit, oids []
 	return described, x.Close(err)
 }
 
+// RefreshShape asks for the present fields of a type that a struct is about to be written as.
+func (c *Conn) RefreshShape(ctx context.Context, oid types.OID) error {
+	_, err := c.DescribeTypes(ctx, c.permit, []types.OID{oid})
+	return err
+}
+
 // permitFor returns the permit that a request runs under.
 func (c *Conn) permitFor(req Request) session.Permit {
 	if req.Tx != nil {

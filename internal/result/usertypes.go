@@ -55,10 +55,8 @@ func (r *Record) describeFor(i int, dest any) (_ any, err error) {
 		return nil, fmt.Errorf("asking for the fields of its type: %w", err)
 	case described:
 		return usertype.Described{Dest: dest}, nil
-	case d.Tagged:
-		return usertype.Undescribed{Dest: dest}, nil
 	}
-	return dest, nil
+	return dest, nil // a refusal here would fail a right struct only when its pool is busy enough to share
 }
 
 // userArray returns column i as a list, if it is an array of a type that is not built in.

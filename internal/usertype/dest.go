@@ -13,10 +13,6 @@ type Described struct {
 	Natural bool // Dest is an *any, to be filled as types.Settings.Natural would
 }
 
-// Undescribed wraps a destination whose db tags cannot be checked, as the server could not be
-// asked. types.Settings.Decode refuses it, unless the column's type has a codec.
-type Undescribed struct{ Dest any }
-
 // A Destination says which structs a Go type holds behind its pointers and lists.
 type Destination struct {
 	Struct bool // there is one that takes a composite's fields
