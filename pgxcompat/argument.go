@@ -4,9 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -16,8 +14,9 @@ import (
 
 // An argument is a value that pgtype encodes, once pqwire knows its parameter's type.
 type argument struct {
-	value any
-	m     *typeMap
+	value      any
+	m          *typeMap
+	remembered types.OID // what NarrowedBy was last asked about
 }
 
 var _ types.Encoder = (*argument)(nil)
@@ -29,7 +28,7 @@ func (m *typeMap) bind(values []any, formats any) []any {
 	m.wrapped = slices.Grow(m.wrapped, len(values)) // so that none of them moves
 	for _, value := range values {
 		if needsEncoder(value) {
-			m.wrapped = append(m.wrapped, argument{value, m})
+			m.wrapped = append(m.wrapped, argument{value: value, m: m})
 			value = &m.wrapped[len(m.wrapped)-1]
 		}
 		m.args = append(m.args, value)
@@ -96,32 +95,6 @@ func (m *typeMap) encode(dst []byte, oid types.OID, first types.Format, value an
 	return nil, 0, err
 }
 
-// encodeUntyped writes all of a value that its remembered type would narrow.
-func (a *argument) encodeUntyped(dst []byte) ([]byte, types.Format, bool, error) {
-	switch v := plain(a.value).(type) {
-	case string:
-		return append(dst, v...), types.Text, false, nil
-	case []byte:
-		return append(dst, v...), types.Binary, v == nil, nil
-	case int:
-		return strconv.AppendInt(dst, int64(v), 10), types.Text, false, nil
-	case int64:
-		return strconv.AppendInt(dst, v, 10), types.Text, false, nil
-	case float64:
-		if checkFloat4(v) == nil {
-			return strconv.AppendFloat(dst, v, 'g', -1, 64), types.Text, false, nil
-		}
-	case time.Time:
-		// The server takes offsets below 16 hours. The format cuts nanoseconds off, as pgx does.
-		if _, offset := v.Zone(); v.Year() >= 1 && v.Year() <= 9999 && max(offset, -offset) < 16*3600 {
-			return v.AppendFormat(dst, "2006-01-02 15:04:05.999999-07:00:00"), types.Text, false, nil
-		}
-	}
-	return nil, 0, false, types.ErrNeedsType
-}
-
-func (a *argument) NarrowedBy(oid types.OID) bool { return narrows(oid, a.value) }
-
 // String shows the value to pqwire's tracers.
 func (a *argument) String() string { return tracing.Operation{Args: []any{a.value}}.ArgTexts()[0] }
 
@@ -147,55 +120,4 @@ var pgtypePath = reflect.TypeFor[pgtype.Date]().PkgPath()
 
 func isStandard(t reflect.Type) bool {
 	return t.PkgPath() == "time" || t.PkgPath() == "database/sql" || t.PkgPath() == pgtypePath
-}
-
-// narrows reports whether type oid may hold less than value does.
-func narrows(oid types.OID, value any) bool {
-	var exact []reflect.Type
-	switch oid {
-	case pgtype.TimestampOID, pgtype.TimestampArrayOID, pgtype.TsrangeOID, pgtype.TsrangeArrayOID, pgtype.TsmultirangeOID:
-		exact = exactInTimestamp
-	case pgtype.DateOID, pgtype.DateArrayOID, pgtype.DaterangeOID, pgtype.DaterangeArrayOID, pgtype.DatemultirangeOID:
-		exact = exactInDate
-	case pgtype.TimeOID, pgtype.TimeArrayOID, pgtype.TimetzOID, pgtype.TimetzArrayOID:
-		exact = exactInTime
-	case pgtype.Float4OID, pgtype.Float4ArrayOID:
-		exact = exactInFloat4
-	case pgtype.Float8OID, pgtype.Float8ArrayOID:
-		exact = exactInFloat8
-	case pgtype.ByteaOID: // it is cast to text as hexadecimal
-		return plain(value) != nil
-	case pgtype.BPCharOID, pgtype.NameOID, pgtype.QCharOID, types.MoneyOID, pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID:
-		text, isString := plain(value).(string)
-		return isString && (oid != pgtype.BPCharOID || strings.HasSuffix(text, " "))
-	default:
-		return false
-	}
-	if value = plain(value); value == nil {
-		return false
-	}
-	return !slices.Contains(exact, elementOf(reflect.TypeOf(value)))
-}
-
-var (
-	exactInTimestamp = []reflect.Type{reflect.TypeFor[pgtype.Timestamp]()}
-	exactInDate      = []reflect.Type{reflect.TypeFor[pgtype.Date]()}
-	exactInTime      = []reflect.Type{reflect.TypeFor[pgtype.Time]()}
-	exactInFloat4    = []reflect.Type{reflect.TypeFor[float32](), reflect.TypeFor[pgtype.Float4]()}
-	exactInFloat8    = append([]reflect.Type{reflect.TypeFor[float64](), reflect.TypeFor[pgtype.Float8](), reflect.TypeFor[int32]()}, exactInFloat4...)
-)
-
-// elementOf looks through pointers, slices, and pgtype's arrays and ranges.
-func elementOf(t reflect.Type) reflect.Type {
-	for range 8 { // a type can be its own element
-		switch kind := t.Kind(); {
-		case kind == reflect.Pointer, kind == reflect.Slice, kind == reflect.Array:
-			t = t.Elem()
-		case kind == reflect.Struct && t.PkgPath() == pgtypePath && strings.Contains(t.Name(), "["):
-			t = t.Field(0).Type
-		default:
-			return t
-		}
-	}
-	return t
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -43,7 +44,7 @@ func (q *querier) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResu
 	b := &batchResults{adapter: q.adapter, ctx: q.tracers.startBatch(ctx, batch), queries: batch.QueuedQueries, m: q.maps.get()}
 	// This is the only way to learn whether Batch.BeginTx was called.
 	if pgx.FailedBatchResults(batch, errBatchClosed).Tx() != nil {
-		b.tx = &tx{querier: q.on(endedTarget{}), closed: true}
+		b.tx = q.plainTx(nil, commitQueryOf(batch))
 	}
 	sent := false
 	defer func() {
@@ -56,12 +57,27 @@ func (q *querier) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResu
 	return b
 }
 
-func (b *batchResults) send(q *querier) (err error) {
-	if b.held, err = q.target.Acquire(b.ctx); err != nil {
-		return err
+// commitQueryOf returns the CommitQuery that Batch.BeginTx was given, which pgx does not
+// export. It may be one that must not become a COMMIT, such as PREPARE TRANSACTION.
+func commitQueryOf(batch *pgx.Batch) string {
+	fields := reflect.ValueOf(batch).Elem()
+	for i := range fields.NumField() {
+		if field := reflect.Indirect(fields.Field(i)); field.IsValid() && field.Type() == reflect.TypeFor[pgx.TxOptions]() {
+			return field.FieldByName("CommitQuery").String()
+		}
 	}
-	if b.tx != nil {
-		b.tx = q.plainTx(b.held, "")
+	return ""
+}
+
+func (b *batchResults) send(q *querier) (err error) {
+	if b.tx == nil {
+		b.held, err = q.target.Acquire(b.ctx)
+	} else {
+		b.held, err = q.acquireIdle(b.ctx)
+		b.tx.held, b.tx.inBatch = b.held, true
+	}
+	if err != nil {
+		return err
 	}
 	if b.pipeline, err = pipeline.Start(b.ctx, b.held.Conn); err != nil {
 		return err
@@ -95,8 +111,7 @@ func (b *batchResults) next() (*pipeline.Result, error) {
 	case b.closed:
 		return nil, errBatchClosed
 	case b.taken == len(b.queries):
-		b.err = errNoMoreResults
-		return nil, b.err
+		return nil, errNoMoreResults
 	}
 	if b.taken++; b.tracers != nil {
 		b.readFrom = time.Now()
@@ -194,8 +209,10 @@ func (b *batchResults) release() {
 	case b.held == nil:
 	case b.tx == nil:
 		b.held.Release()
-	case b.held.TxStatus() == conn.TxIdle || b.held.IsClosed():
-		b.tx.end()
+	default:
+		if b.tx.inBatch = false; b.tx.ended() || b.held.IsClosed() {
+			b.tx.end()
+		}
 	}
 	b.held, b.pipeline = nil, nil
 }

@@ -59,7 +59,7 @@ func TestRowsAndTheirHelpers(t *testing.T) {
 			for _, formats := range []any{pgx.QueryExecModeCacheStatement, pgx.QueryResultFormats{0, 1}, pgx.QueryResultFormatsByOID{pgtype.BoolOID: 1}} {
 				rows := query("SELECT 7 AS n, $1::bool AS b", formats, true)
 				note(rows.Next(), rows.FieldDescriptions(), rows.RawValues(), rows.TypeMap() != nil)
-				note(rows.Next(), rows.Next(), rows.Err(), rows.CommandTag())
+				note(rows.Next(), rows.Next(), rows.Err(), rows.CommandTag(), rows.TypeMap() != nil)
 			}
 		}
 	})
@@ -137,7 +137,7 @@ func TestBatches(t *testing.T) {
 			rows.Close()
 			note(results.QueryRow().Scan(nil))
 			note(results.Exec())
-			note(results.Close())
+			note(errOf(results.Exec()), results.Close(), rows.TypeMap() != nil)
 		}
 		note(d.SendBatch(ctx, new(pgx.Batch)).Close())
 
@@ -162,7 +162,7 @@ func TestBatches(t *testing.T) {
 
 		for i, end := range []func(pgx.Tx, context.Context) error{pgx.Tx.Commit, pgx.Tx.Rollback} {
 			b = new(pgx.Batch)
-			b.BeginTx(pgx.TxOptions{IsoLevel: pgx.Serializable})
+			b.BeginTx(pgx.TxOptions{IsoLevel: pgx.Serializable, CommitQuery: "insert into t values (999); commit"})
 			b.Queue(insert, 30+i, "in the batch's transaction")
 			results := d.SendBatch(ctx, b)
 			tx := results.Tx()
@@ -187,6 +187,9 @@ func TestCopyFrom(t *testing.T) {
 			note(errOf(d.CopyFrom(ctx, table, columns, pgx.CopyFromSlice(2, func(i int) ([]any, error) {
 				return []any{"undone", 99}, []error{nil, errOwn}[i]
 			}))) != nil)
+		}
+		for _, database := range []string{value[string](t, d, "SELECT current_database()"), "elsewhere"} {
+			note(errOf(d.CopyFrom(ctx, append(pgx.Identifier{database}, table...), columns, pgx.CopyFromRows([][]any{{"z", 50 + len(database)}}))) != nil)
 		}
 		note(errOf(d.CopyFrom(ctx, pgx.Identifier{"nowhere"}, columns, pgx.CopyFromRows(nil))) != nil)
 		note(pgx.BeginFunc(ctx, d, func(tx pgx.Tx) error {

@@ -45,6 +45,9 @@ func ParseConfig(dsn string) (*conn.Config, error) {
 // shows a value, which in a mistyped string may be a part of a password.
 func translateKeys(options conninfo.Options) error {
 	const modeKey, statementsKey, descriptionsKey = "default_query_exec_mode", "statement_cache_capacity", "description_cache_capacity"
+	if options["krbspn"] != "" {
+		return errors.New("krbspn is not supported: give the principal's service as krbsrvname, its host as host, and the address to dial as hostaddr")
+	}
 	for _, key := range []string{statementsKey, descriptionsKey} {
 		if text, given := options[key]; given {
 			n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)

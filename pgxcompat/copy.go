@@ -27,10 +27,13 @@ func (q *querier) CopyFrom(ctx context.Context, table pgx.Identifier, columns []
 }
 
 func (q *querier) copyFrom(ctx context.Context, name pgx.Identifier, columns []string, source pgx.CopyFromSource) (int64, error) {
-	if len(name) == 0 || len(name) > 2 || len(columns) == 0 {
-		return 0, errors.New("CopyFrom needs the name of a table, which may follow that of a schema, and at least one column")
+	if len(name) == 0 || len(columns) == 0 {
+		return 0, errors.New("CopyFrom needs the name of a table, and at least one column")
 	}
-	table := pgcopy.Table{Schema: strings.Join(name[:len(name)-1], ""), Name: name[len(name)-1], Columns: columns}
+	table := pgcopy.Table{Name: name[len(name)-1], Columns: columns}
+	if len(name) > 1 { // the server checks what comes before the schema, when it describes the probe
+		table.Schema = name[len(name)-2]
+	}
 	held, err := q.target.Acquire(ctx)
 	if err != nil {
 		return 0, translate(err)
@@ -38,10 +41,10 @@ func (q *querier) copyFrom(ctx context.Context, name pgx.Identifier, columns []s
 	defer held.Release()
 	l := &load{tables: &q.tables, c: held.Conn, probe: probeSQL(name, columns), m: q.maps.get(), cells: make([]cell, len(columns))}
 	defer q.maps.put(l.m)
-	if l.columns = q.tables.get(l.probe); l.columns == nil {
-		if err := l.describe(ctx); err != nil {
-			return 0, translate(err)
-		}
+	if remembered := q.tables.get(l.probe); remembered != nil {
+		l.use(remembered)
+	} else if err := l.describe(ctx); err != nil {
+		return 0, translate(err)
 	}
 	w, err := pgcopy.NewWriter(ctx, held.Conn, table)
 	if err != nil {
@@ -93,10 +96,18 @@ type load struct {
 func (l *load) describe(ctx context.Context) error {
 	d, err := l.c.Describe(ctx, l.probe)
 	if err == nil {
-		l.columns, l.fresh = d.Columns, true
+		l.use(d.Columns)
+		l.fresh = true
 		l.tables.set(l.probe, d.Columns)
 	}
 	return err
+}
+
+func (l *load) use(columns []conn.Column) {
+	l.columns = columns
+	for i := range columns {
+		l.cells[i].usersCodec = l.m.hasUsersCodec(columns[i].TypeOID)
+	}
 }
 
 func (l *load) failed(err error) error {
@@ -113,7 +124,7 @@ func (l *load) convert(ctx context.Context, line int64, row, values []any) (err 
 	for i, value := range values {
 		cell, oid := &l.cells[i], l.columns[i].TypeOID
 		var ok bool
-		if row[i], ok = cell.native(oid, value); ok {
+		if row[i], ok = cell.native(oid, value); ok && !cell.usersCodec {
 			continue
 		}
 		row[i], err = cell.encoded(l.m, oid, value)

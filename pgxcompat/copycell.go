@@ -13,6 +13,8 @@ import (
 // A cell holds one column's value of the row being copied. The Writer gets a pointer
 // into it, which costs no allocation.
 type cell struct {
+	usersCodec bool // the column's, which has to see every value
+
 	integer int64
 	float   float64
 	boolean bool

@@ -57,10 +57,11 @@ func TestPgxsKeysAreHonoured(t *testing.T) {
 		assert.Equal(t, want, fmt.Sprint(config.StatementMode, " ", config.StatementCacheSize), keys)
 		assert.Equal(t, []any{int32(1)}, value[any](t, connect(t, pgtest.DSN(t)+" "+keys), "SELECT row($1::int)", 1), keys)
 	}
-	for _, keys := range []string{"default_query_exec_mode=secret", "statement_cache_capacity=secret", "description_cache_capacity=-1", "pool_max_conns=secret"} {
+	for _, keys := range []string{"default_query_exec_mode=secret", "statement_cache_capacity=secret", "description_cache_capacity=-1", "pool_max_conns=secret", "krbspn=secret"} {
 		_, err := pgxcompat.New(t.Context(), pgtest.DSN(t)+" "+keys)
 		require.ErrorContains(t, err, strings.Split(keys, "=")[0])
 		assert.NotContains(t, err.Error(), "secret")
+		assert.NotErrorAs(t, err, new(*conn.ConnectError), "it is refused before connecting")
 	}
 	p := newPool(t, pgtest.DSN(t)+" pool_max_conns=7 pool_max_conn_lifetime=90m")
 	assert.EqualValues(t, 7, p.Stat().MaxConns())

@@ -214,8 +214,13 @@ func (r *rows) RawValues() [][]byte { return r.values }
 func (r *rows) Conn() *pgx.Conn { return nil }
 
 func (r *rows) TypeMap() *pgtype.Map {
-	if r.m == nil {
-		return nil
+	switch {
+	case r.m != nil:
+		return r.m.Map
+	case r.batch != nil: // the rows are closed, and their map may serve another call by now
+		return r.batch.maps.get().Map
+	case r.adapter != nil:
+		return r.adapter.maps.get().Map
 	}
-	return r.m.Map
+	return nil
 }

@@ -20,10 +20,14 @@ type tx struct {
 	native *conn.Tx // nil if it is plain
 	nested bool
 
-	held                   *conn.Held
+	closed bool
+
+	// For a plain one.
+	held                   *conn.Held // nil if it never began
 	commitSQL, rollbackSQL string
+	outer                  *tx
 	depth                  int
-	closed                 bool
+	inBatch                bool // the batch that begins it is still open
 }
 
 type beginner interface {
@@ -46,7 +50,7 @@ func (q *querier) begin(ctx context.Context, db beginner, options pgx.TxOptions)
 
 	isolation, known := isolationLevels[options.IsoLevel]
 	if !known || options.BeginQuery != "" || options.CommitQuery != "" {
-		held, err := q.target.Acquire(ctx)
+		held, err := q.acquireIdle(ctx)
 		if err != nil {
 			return nil, translate(err)
 		}
@@ -67,19 +71,6 @@ func (q *querier) begin(ctx context.Context, db beginner, options pgx.TxOptions)
 	return &tx{querier: q.on(native), native: native}, nil
 }
 
-func (q *querier) plainTx(held *conn.Held, commitSQL string) *tx {
-	return &tx{querier: q.on(held.Conn), held: held, commitSQL: cmp.Or(commitSQL, "commit"), rollbackSQL: "rollback"}
-}
-
-// start begins a plain transaction.
-func (t *tx) start(ctx context.Context, beginSQL string) (pgx.Tx, error) {
-	if _, err := t.held.Exec(ctx, beginSQL); err != nil {
-		t.end()
-		return nil, translate(err)
-	}
-	return t, nil
-}
-
 func (t *tx) Begin(ctx context.Context) (_ pgx.Tx, err error) {
 	ctx = t.tracers.startQuery(ctx, "savepoint", nil)
 	defer func() { t.tracers.endCommand(ctx, "SAVEPOINT", err) }()
@@ -96,7 +87,7 @@ func (t *tx) Begin(ctx context.Context) (_ pgx.Tx, err error) {
 	}
 	name := "pgxcompat_" + strconv.Itoa(t.depth)
 	inner := t.plainTx(held, "release "+name)
-	inner.rollbackSQL, inner.nested, inner.depth = "rollback to "+name+"; release "+name, true, t.depth+1
+	inner.rollbackSQL, inner.nested, inner.outer, inner.depth = "rollback to "+name+"; release "+name, true, t, t.depth+1
 	return inner.start(ctx, "savepoint "+name)
 }
 
@@ -133,28 +124,6 @@ func (t *tx) finish(ctx context.Context, command, tag string, commit bool) (err 
 	return translate(err)
 }
 
-func (t *tx) finishPlain(ctx context.Context, commit bool) error {
-	defer t.end()
-	command := t.rollbackSQL
-	if commit {
-		command = t.commitSQL
-	}
-	tag, err := t.held.Exec(ctx, command)
-	if err != nil && !commit && t.nested {
-		_ = t.held.Close() // or the outer transaction could commit what was to be undone
-	}
-	if commit && tag == "ROLLBACK" {
-		return pgx.ErrTxCommitRollback
-	}
-	return translate(err)
-}
-
-// end releases a plain transaction's connection, which rolls back what is still open.
-func (t *tx) end() {
-	t.closed, t.target = true, endedTarget{}
-	t.held.Release()
-}
-
 // Conn returns nil rather than panicking, as libraries such as River call it on every
 // statement and carry on without it.
 func (t *tx) Conn() *pgx.Conn { return nil }
@@ -178,18 +147,5 @@ func NativeConn(ctx context.Context, transaction pgx.Tx) (*conn.Conn, error) {
 	}
 	return held.Conn, nil
 }
-
-// An endedTarget is that of a plain transaction which is over.
-type endedTarget struct{}
-
-func (endedTarget) Exec(context.Context, string, ...any) (conn.CommandTag, error) {
-	return "", conn.ErrTxDone
-}
-
-func (endedTarget) Query(context.Context, string, ...any) (*conn.Rows, error) {
-	return nil, conn.ErrTxDone
-}
-
-func (endedTarget) Acquire(context.Context) (*conn.Held, error) { return nil, conn.ErrTxDone }
 
 var _ pgx.Tx = (*tx)(nil)

@@ -78,6 +78,26 @@ func (t *typeMaps) add(registrations []func(*pgtype.Map)) {
 	t.loaded.Store(&all)
 }
 
+// hasUsersCodec reports whether a codec from outside pgtype converts type oid, or its elements.
+func (m *typeMap) hasUsersCodec(oid uint32) bool {
+	t, ok := m.TypeForOID(oid)
+	if !ok {
+		return false
+	}
+	codec := t.Codec
+	switch outer := codec.(type) {
+	case *checkedCodec:
+		codec = outer.Codec
+	case *pgtype.ArrayCodec:
+		return m.hasUsersCodec(outer.ElementType.OID)
+	}
+	goType := reflect.TypeOf(codec)
+	if goType.Kind() == reflect.Pointer {
+		goType = goType.Elem()
+	}
+	return goType.PkgPath() != pgtypePath
+}
+
 // planScan is PlanScan, done once for each type of target.
 func (m *typeMap) planScan(oid uint32, format int16, target any) pgtype.ScanPlan {
 	key := planKey{oid, format, reflect.TypeOf(target)}

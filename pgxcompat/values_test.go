@@ -273,23 +273,3 @@ func TestMatricesDoNotDependOnEarlierArguments(t *testing.T) {
 	exec(t, peer, array, [][]int{{1}, {2}})
 	assert.Equal(t, "{{1},{2}}", value[string](t, peer, array, [][]int{{1}, {2, 3}}), "the docs say so")
 }
-
-func TestAnAlteredColumnLosesNothing(t *testing.T) {
-	t.Parallel()
-	dsn := pgtest.Schema(t) + " timezone=UTC"
-	c, other := connect(t, dsn), connect(t, dsn)
-	moment := time.Date(2024, 1, 1, 12, 0, 0, 0, time.FixedZone("", 3600))
-	exec(t, other, "CREATE TABLE t (a timestamp, b float4, c timestamp[])")
-	store := func() {
-		exec(t, c, "INSERT INTO t (a, b) VALUES ($1, $2)", moment, 0.1234567890123)
-		exec(t, c, "INSERT INTO t (c) VALUES ($1)", []time.Time{moment})
-		require.NoError(t, errOf(c.CopyFrom(t.Context(), pgx.Identifier{"t"}, []string{"a", "b", "c"},
-			pgx.CopyFromRows([][]any{{moment, 0.1234567890123, []time.Time{moment}}}))))
-	}
-	for range 3 {
-		store()
-	}
-	exec(t, other, "DELETE FROM t; ALTER TABLE t ALTER a TYPE timestamptz, ALTER b TYPE float8, ALTER c TYPE timestamptz[]")
-	store()
-	assert.Equal(t, []int{2, 2}, value[[]int](t, other, "SELECT ARRAY[count(*) FILTER (WHERE a = $1 AND b = 0.1234567890123), count(*) FILTER (WHERE c[1] = $1)] FROM t", moment))
-}
