@@ -44,7 +44,7 @@ func (q *querier) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResu
 	b := &batchResults{adapter: q.adapter, ctx: q.tracers.startBatch(ctx, batch), queries: batch.QueuedQueries, m: q.maps.get()}
 	// This is the only way to learn whether Batch.BeginTx was called.
 	if pgx.FailedBatchResults(batch, errBatchClosed).Tx() != nil {
-		b.tx = q.plainTx(nil, commitQueryOf(batch))
+		b.tx = q.plainTx(commitQueryOf(batch))
 	}
 	sent := false
 	defer func() {
@@ -73,8 +73,8 @@ func (b *batchResults) send(q *querier) (err error) {
 	if b.tx == nil {
 		b.held, err = q.target.Acquire(b.ctx)
 	} else {
-		b.held, err = q.acquireIdle(b.ctx)
-		b.tx.held, b.tx.inBatch = b.held, true
+		err = b.tx.acquire(b.ctx, q.target)
+		b.held, b.tx.inBatch = b.tx.held, true
 	}
 	if err != nil {
 		return err

@@ -12,26 +12,40 @@ import (
 
 var errTxOpen = errors.New("a transaction is already open on the connection: end it first, or nest with Tx.Begin")
 
-// acquireIdle acquires a connection for a plain transaction. The server would take a
-// second BEGIN, and its COMMIT would then end the first transaction.
-func (q *querier) acquireIdle(ctx context.Context) (*conn.Held, error) {
-	held, err := q.target.Acquire(ctx)
-	if err == nil && held.TxStatus() != conn.TxIdle && !held.IsClosed() {
-		held.Release()
-		return nil, errTxOpen
-	}
-	return held, err
-}
-
-func (q *querier) plainTx(held *conn.Held, commitSQL string) *tx {
-	t := &tx{held: held, commitSQL: cmp.Or(commitSQL, "commit"), rollbackSQL: "rollback"}
+// plainTx returns a transaction that has yet to acquire its connection.
+func (q *querier) plainTx(commitSQL string) *tx {
+	t := &tx{commitSQL: cmp.Or(commitSQL, "commit"), rollbackSQL: "rollback"}
 	t.querier = q.on(plainTarget{t})
 	return t
 }
 
+func (t *tx) acquire(ctx context.Context, from target) error {
+	loan, err := from.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	// The server would take a second BEGIN, and its COMMIT would end the first transaction.
+	if !t.nested && loan.TxStatus() != conn.TxIdle && !loan.IsClosed() {
+		loan.Release()
+		return errTxOpen
+	}
+	// A pool closes a connection that comes back in a transaction. Releasing a second
+	// loan first rolls that back instead, within the grace period.
+	if t.held, err = loan.Acquire(ctx); err != nil {
+		loan.Release()
+		return err
+	}
+	t.loan = loan
+	return nil
+}
+
 // start begins a plain transaction.
-func (t *tx) start(ctx context.Context, beginSQL string) (pgx.Tx, error) {
-	if _, err := t.held.Exec(ctx, beginSQL); err != nil {
+func (t *tx) start(ctx context.Context, on target, beginSQL string) (pgx.Tx, error) {
+	err := t.acquire(ctx, on)
+	if err == nil {
+		_, err = t.held.Exec(ctx, beginSQL)
+	}
+	if err != nil {
 		t.end()
 		return nil, translate(err)
 	}
@@ -48,6 +62,9 @@ func (t *tx) finishPlain(ctx context.Context, commit bool) error {
 	defer t.end()
 	if t.ended() {
 		return pgx.ErrTxClosed
+	}
+	if !commit && !t.nested && ctx.Err() != nil {
+		return nil // end rolls back
 	}
 	command, undoes := t.commitSQL, !commit || t.nested && t.held.TxStatus() == conn.TxFailed
 	if undoes {
@@ -67,6 +84,7 @@ func (t *tx) finishPlain(ctx context.Context, commit bool) error {
 func (t *tx) end() {
 	if t.closed = true; t.held != nil {
 		t.held.Release()
+		t.loan.Release()
 	}
 }
 

@@ -23,7 +23,7 @@ type tx struct {
 	closed bool
 
 	// For a plain one.
-	held                   *conn.Held // nil if it never began
+	loan, held             *conn.Held // the second is lent by the first; both are nil if it never began
 	commitSQL, rollbackSQL string
 	outer                  *tx
 	depth                  int
@@ -50,11 +50,7 @@ func (q *querier) begin(ctx context.Context, db beginner, options pgx.TxOptions)
 
 	isolation, known := isolationLevels[options.IsoLevel]
 	if !known || options.BeginQuery != "" || options.CommitQuery != "" {
-		held, err := q.acquireIdle(ctx)
-		if err != nil {
-			return nil, translate(err)
-		}
-		return q.plainTx(held, options.CommitQuery).start(ctx, beginSQL)
+		return q.plainTx(options.CommitQuery).start(ctx, q.target, beginSQL)
 	}
 	readOnly, deferrable := options.AccessMode == pgx.ReadOnly, options.DeferrableMode == pgx.Deferrable
 	native, err := db.BeginTx(ctx, conn.TxOptions{Isolation: isolation, ReadOnly: readOnly, Deferrable: deferrable})
@@ -81,14 +77,10 @@ func (t *tx) Begin(ctx context.Context) (_ pgx.Tx, err error) {
 		}
 		return &tx{querier: t.on(native), native: native, nested: true}, nil
 	}
-	held, err := t.target.Acquire(ctx)
-	if err != nil {
-		return nil, translate(err)
-	}
 	name := "pgxcompat_" + strconv.Itoa(t.depth)
-	inner := t.plainTx(held, "release "+name)
+	inner := t.plainTx("release " + name)
 	inner.rollbackSQL, inner.nested, inner.outer, inner.depth = "rollback to "+name+"; release "+name, true, t, t.depth+1
-	return inner.start(ctx, "savepoint "+name)
+	return inner.start(ctx, t.target, "savepoint "+name)
 }
 
 func (t *tx) Commit(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package pgxcompat_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -13,7 +14,9 @@ import (
 func TestATransactionKeepsItsBoundsHoweverItBegan(t *testing.T) {
 	t.Parallel()
 	dsn, ctx := pgtest.Schema(t), t.Context()
-	p := newPool(t, dsn)
+	p := newPool(t, dsn+" pool_max_conns=1")
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
 	exec(t, p, "CREATE TABLE t (id int, name text)")
 	beginning := func() *pgx.Batch {
 		b := new(pgx.Batch)
@@ -55,6 +58,15 @@ func TestATransactionKeepsItsBoundsHoweverItBegan(t *testing.T) {
 			assert.Equal(t, pgx.ErrTxCommitRollback, inner.Commit(ctx), way)
 			assert.Equal(t, 1, value[int](t, tx, "SELECT count(*) FROM t"), way)
 			require.NoError(t, tx.Rollback(ctx), way)
+
+			pid := value[int](t, d, "SELECT pg_backend_pid()")
+			tx = must(open())
+			exec(t, tx, insert, 3, "undone")
+			assert.NoError(t, tx.Rollback(ended), way)
+			tx = must(open())
+			exec(t, tx, insert, 4, "undone")
+			assert.ErrorIs(t, tx.Commit(ended), context.Canceled, way)
+			assert.Equal(t, pid, value[int](t, d, "SELECT pg_backend_pid()"), way)
 
 			results = d.SendBatch(ctx, beginning())
 			require.NoError(t, results.Tx().Rollback(ctx), "deferred after Close, it runs first")
