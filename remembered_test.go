@@ -46,6 +46,7 @@ func checkAlterations(t *testing.T, write string, alterations []alteration) {
 }
 
 func TestAlteredColumnGetsTheWholeArgument(t *testing.T) {
+	type code string
 	const instant = "2024-01-02 10:00:00+00"
 	checkAlterations(t, "INSERT INTO %s VALUES ($1)", []alteration{
 		{"timestamp", "timestamptz", noonInAthens, instant},
@@ -66,7 +67,10 @@ func TestAlteredColumnGetsTheWholeArgument(t *testing.T) {
 		{"bytea", "text", []byte(`C:\tmp`), `C:\tmp`},
 		{"blob", "text", []byte(`C:\tmp`), `C:\tmp`},
 		{"int", "text", "007", "007"},
+		{"int", "text", code("007"), "007"},
+		{"int[]", "text[]", []string{"007"}, "{007}"},
 		{"char(4)", "text", "a ", "a "},
+		{"char(4)[]", "text[]", []string{"a "}, `{"a "}`},
 	})
 }
 

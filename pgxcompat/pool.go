@@ -14,14 +14,14 @@ type Pool struct {
 	native *pool.Pool
 }
 
-// New returns a pool for dsn, which may have pgx's and pgxpool's keys. Unlike
-// pgxpool.New, it opens one connection at once.
+// New returns a pool for dsn, which may have pgx's and pgxpool's keys. It connects
+// when it is first used.
 func New(ctx context.Context, dsn string) (*Pool, error) {
 	config, err := ParseConfig(dsn)
 	if err != nil {
 		return nil, err
 	}
-	native, err := pool.ConnectConfig(ctx, config, pool.Config{})
+	native, err := pool.ConnectConfig(ctx, config, pool.Config{Lazy: true})
 	if err != nil {
 		return nil, translate(err)
 	}

@@ -110,14 +110,17 @@ func TestAcquiredConnections(t *testing.T) {
 func TestErrorsThatEndASessionMatchBothLibraries(t *testing.T) {
 	t.Parallel()
 	var server *pgconn.PgError
-	require.ErrorAs(t, errOf(pgxcompat.New(t.Context(), pgtest.DSN(t)+" password=wrong")), &server)
+	rejected, err := pgxcompat.New(t.Context(), pgtest.DSN(t)+" password=wrong")
+	require.NoError(t, err, "like pgxpool, it connects when it is first used")
+	defer rejected.Close()
+	require.ErrorAs(t, rejected.Ping(t.Context()), &server)
 	assert.Equal(t, "28P01", server.Code)
 
 	c := connect(t, pgtest.DSN(t))
 	require.ErrorAs(t, errOf(c.Exec(t.Context(), "SELECT $1::text", "\x00")), &server)
 	assert.Equal(t, "22021", server.Code)
 	assert.IsType(t, server, errOf(c.Exec(t.Context(), "SELECT 1/0")), "applications assert the type")
-	err := errOf(c.Exec(t.Context(), "SELECT pg_terminate_backend(pg_backend_pid())"))
+	err = errOf(c.Exec(t.Context(), "SELECT pg_terminate_backend(pg_backend_pid())"))
 	require.ErrorAs(t, err, &server)
 	assert.Equal(t, "57P01", server.Code)
 	assert.ErrorIs(t, err, conn.ErrClosed)

@@ -21,6 +21,8 @@ type Config struct {
 	MinConns int
 	// MinIdleConns is how many are kept ready beside those in use, within MaxConns.
 	MinIdleConns int
+	// Lazy has New return without connecting, for a program that may start before its database.
+	Lazy bool
 
 	// MaxLifetime is the age at which a connection is replaced: one hour. Each
 	// has up to a tenth less, at random, so that they do not all end together.

@@ -70,8 +70,10 @@ func ConnectConfig(ctx context.Context, connConfig *conn.Config, config Config) 
 	p.slots = make(semaphore, config.MaxConns)
 	p.slow.least = leastSlow
 	p.sharing.Store(config.Share)
-	if err := p.addIdle(ctx, p.conns.takeOrReserve()); err != nil {
-		return nil, err
+	if !config.Lazy {
+		if err := p.addIdle(ctx, p.conns.takeOrReserve()); err != nil {
+			return nil, err
+		}
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.maintenance.Go(p.keepHealthy)

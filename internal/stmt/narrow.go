@@ -56,7 +56,7 @@ func narrows(oid types.OID, arg any) bool {
 		types.TimestampArrayOID, types.DateArrayOID, types.TimeArrayOID, types.TimetzArrayOID,
 		types.TsrangeOID, types.DaterangeOID, types.TsrangeArrayOID, types.DaterangeArrayOID,
 		types.TsmultirangeOID, types.DatemultirangeOID, types.TsmultirangeArrayOID, types.DatemultirangeArrayOID,
-		types.MoneyOID, types.MoneyArrayOID, types.NameOID, types.NameArrayOID, types.CharOID, types.CharArrayOID,
+		types.MoneyOID, types.MoneyArrayOID, types.NameOID, types.NameArrayOID, types.CharOID, types.CharArrayOID, types.BPCharArrayOID,
 		types.ByteaOID, types.ByteaArrayOID: // bytea is cast to text as hexadecimal
 		return true
 	case types.Float4OID, types.Float4ArrayOID:
@@ -70,27 +70,32 @@ func narrows(oid types.OID, arg any) bool {
 	case types.BPCharOID: // is cast without its trailing spaces
 		text, isString := arg.(string)
 		return !isString || strings.HasSuffix(text, " ")
-	case types.Int2OID, types.Int4OID, types.Int8OID: // "007" would be stored as "7"
-		switch arg.(type) {
-		case string, *string, []byte:
-			return true
-		}
+	case types.Int2OID, types.Int4OID, types.Int8OID, types.Int2ArrayOID, types.Int4ArrayOID, types.Int8ArrayOID:
+		_, isBytes := arg.([]byte)
+		return isBytes || innermostKind(arg) == reflect.String // "007" would be stored as "7"
 	}
 	return oid >= firstUserOID && !holdsOnlyTextOrFloat32(arg) // it may be an array of a domain
 }
 
-// holdsOnlyTextOrFloat32 spares the usual arguments for arrays of enums, hstore and
-// vectors a round trip on every run.
+// holdsOnlyTextOrFloat32 is true for the usual arguments to arrays of enums, hstore and
+// vectors. They count as not narrowed, which saves a round trip on every run.
 func holdsOnlyTextOrFloat32(arg any) bool {
+	kind := innermostKind(arg)
+	return kind == reflect.String || kind == reflect.Float32
+}
+
+// innermostKind looks through pointers, lists and maps.
+func innermostKind(arg any) reflect.Kind {
 	t := reflect.TypeOf(arg)
 	for range 8 { // a type can be its own element
 		switch t.Kind() {
 		case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 			t = t.Elem()
 		default:
+			return t.Kind()
 		}
 	}
-	return t.Kind() == reflect.String || t.Kind() == reflect.Float32
+	return t.Kind()
 }
 
 func isFloat32(arg any) bool {
