@@ -5,7 +5,7 @@ go 1.25.0
 require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/jackc/puddle/v2 v2.2.3
-	github.com/pqwire/pqwire v0.0.0-20261229113211-56b61295c621
+	github.com/pqwire/pqwire v0.0.0-20261230055957-57ea7a12ec1a
 	github.com/stretchr/testify v1.12.1
 )
 

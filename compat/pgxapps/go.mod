@@ -9,7 +9,7 @@ require (
 	github.com/riverqueue/river v0.43.0
 	github.com/riverqueue/river/riverdriver/riverdatabasesql v0.43.0
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.43.0
-	github.com/pqwire/pqwire v0.0.0-20261229113211-56b61295c621
+	github.com/pqwire/pqwire v0.0.0-20261230055957-57ea7a12ec1a
 	github.com/pqwire/pqwire/pgxcompat v0.0.0
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0
