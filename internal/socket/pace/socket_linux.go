@@ -15,8 +15,8 @@ const (
 
 	// maxThreadWait is how long a reply is awaited asleep on the caller's own thread.
 	// Going through Go's poller instead wakes other threads, which can double the cost.
-	// A longer wait costs more than that, as the runtime's monitor polls throughout it.
-	maxThreadWait = 300 * time.Microsecond
+	// Where replies take longer, that is a small share, and the poller is the faster way.
+	maxThreadWait = 50 * time.Microsecond
 
 	// A reply is a stream once this many reads have each emptied the socket of
 	// less than smallRead. By then, one gatherWait lost at its end is a few percent.
