@@ -1,9 +1,11 @@
 package largeobject_test
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"io"
+	"net"
 	"strings"
 	"testing"
 
@@ -75,5 +77,34 @@ func TestSmallImportCancelledOnTheServerLeavesTheConnectionAsItWas(t *testing.T)
 		oid, err := largeobject.Import(ctx, c, strings.NewReader("small"), largeobject.WithOID(wanted))
 		require.ErrorIs(t, err, context.Canceled)
 		require.Zero(t, oid)
+	})
+}
+
+// spoilsBegin makes BEGIN fail, as a cancel does that cannot be timed to hit it.
+type spoilsBegin struct{ net.Conn }
+
+func (c spoilsBegin) Write(p []byte) (int, error) {
+	return c.Conn.Write(bytes.ReplaceAll(p, []byte("BEGIN"), []byte("BOGUS")))
+}
+
+func TestImportStoresNothingIfItsBeginFails(t *testing.T) {
+	t.Parallel()
+	const wanted uint32 = 4_000_000_777
+	bothWays(t, func(t *testing.T, dsn string) {
+		config, err := conn.ParseConfig(dsn + " sslmode=disable")
+		require.NoError(t, err)
+		config.Dialer = func(ctx context.Context, network, address string) (net.Conn, error) {
+			c, err := new(net.Dialer).DialContext(ctx, network, address)
+			return spoilsBegin{c}, err
+		}
+		c, err := conn.ConnectConfig(t.Context(), config)
+		require.NoError(t, err)
+		defer c.Close()
+		for _, size := range []int{5, mib} {
+			oid, err := largeobject.Import(t.Context(), c, bytes.NewReader(noise(1, size)), largeobject.WithOID(wanted))
+			requireCode(t, err, "42601")
+			require.Zero(t, oid)
+			require.False(t, ask[bool](t, c, "SELECT EXISTS (SELECT FROM pg_largeobject_metadata WHERE oid = $1)", wanted))
+		}
 	})
 }

@@ -109,10 +109,13 @@ func importSmall(ctx context.Context, c *query.Conn, oid types.OID, data []byte)
 		return 0, fmt.Errorf("importing a large object: %w", err)
 	}
 	x.CannotCommit()
+	args := [][]byte{be32(oid), data}
 	if c.Status() == session.StatusIdle {
-		return importInOwnTx(ctx, c, x, oid, data)
+		return importInOwnTx(ctx, c, x, args)
 	}
-	oid, began, err := storeBetween(c, x, importSavepoint.SetSQL(), importSavepoint.ReleaseSQL(), oid, data)
+	oid, began, err := storeBetween(c, x, importSavepoint.SetSQL(), importSavepoint.ReleaseSQL(), func() error {
+		return loFromBytea.Append(c, x, allBinary, args, types.Binary)
+	})
 	if err = x.Close(err); err == nil {
 		return oid, nil
 	}
@@ -122,12 +125,17 @@ func importSmall(ctx context.Context, c *query.Conn, oid types.OID, data []byte)
 	return 0, fmt.Errorf("importing a large object: %w", classify(err))
 }
 
-func importInOwnTx(ctx context.Context, c *query.Conn, x *session.Exchange, oid types.OID, data []byte) (types.OID, error) {
-	oid, _, err := storeBetween(c, x, "BEGIN", "", oid, data)
-	if oid != 0 && c.Status() == session.StatusIdle && !c.Closed() {
-		_ = x.Close(nil) // BEGIN was cancelled, so the call has committed by itself
-		return oid, nil
-	}
+func importInOwnTx(ctx context.Context, c *query.Conn, x *session.Exchange, args [][]byte) (types.OID, error) {
+	oid, _, err := storeBetween(c, x, "BEGIN", "", func() error {
+		// Should a cancel hit BEGIN, the call would commit by itself. A savepoint fails
+		// outside a transaction, and the server then skips the rest of its sync group.
+		for _, sql := range []string{importSavepoint.SetSQL(), importSavepoint.ReleaseSQL()} {
+			if err := (&query.Messages{Parse: true, SQL: sql, Bind: true, Execute: true}).AppendTo(x); err != nil {
+				return err
+			}
+		}
+		return loFromBytea.AppendSQL(x, allBinary, args, types.Binary)
+	})
 	tx := c.AdoptTx()
 	defer tx.Rollback(ctx)
 	if err = x.Close(err); err != nil {
@@ -136,11 +144,11 @@ func importInOwnTx(ctx context.Context, c *query.Conn, x *session.Exchange, oid 
 	return commitImport(ctx, tx, oid)
 }
 
-// storeBetween calls lo_from_bytea between two commands, of which the second may be
+// storeBetween sends a call of lo_from_bytea between two commands, of which the second may be
 // empty, all in one write. began says that the first succeeded.
-func storeBetween(c *query.Conn, x *session.Exchange, before, after string, oid types.OID, data []byte) (_ types.OID, began bool, err error) {
+func storeBetween(c *query.Conn, x *session.Exchange, before, after string, appendCall func() error) (_ types.OID, began bool, err error) {
 	x.Append(&protocol.Query{SQL: before})
-	if err := loFromBytea.Append(c, x, allBinary, [][]byte{be32(oid), data}, types.Binary); err != nil {
+	if err := appendCall(); err != nil {
 		return 0, false, err
 	}
 	if after != "" {

@@ -32,6 +32,11 @@ func (f *Function) Append(c *query.Conn, x *session.Exchange, formats []int16, a
 	if !c.Options().DisableFastpath {
 		return x.AppendAll(&protocol.FunctionCall{OID: f.OID, ArgFormats: formats, Args: args, ResultFormat: result})
 	}
+	return f.AppendSQL(x, formats, args, result)
+}
+
+// AppendSQL appends one call as a statement, which joins the open sync group and ends it.
+func (f *Function) AppendSQL(x *session.Exchange, formats []int16, args [][]byte, result int16) error {
 	m := query.Messages{
 		Parse: true, SQL: f.SQL, ParamOIDs: f.ArgTypes,
 		Bind: true, Params: args, ParamFormats: formats, ResultFormats: []int16{result}, Execute: true, Sync: true,
