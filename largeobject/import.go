@@ -130,7 +130,7 @@ func importInOwnTx(ctx context.Context, c *query.Conn, x *session.Exchange, args
 		// Should a cancel hit BEGIN, the call would commit by itself. A savepoint fails
 		// outside a transaction, and the server then skips the rest of its sync group.
 		for _, sql := range []string{importSavepoint.SetSQL(), importSavepoint.ReleaseSQL()} {
-			if err := (&query.Messages{Parse: true, SQL: sql, Bind: true, Execute: true}).AppendTo(x); err != nil {
+			if err := query.AppendCommand(x, sql); err != nil {
 				return err
 			}
 		}

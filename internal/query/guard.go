@@ -67,11 +67,11 @@ func (q *Queue) appendGuard(plan *stmt.Plan) error {
 		check = Messages{Statement: plan.Parse.Name, Bind: true, Params: plan.Args.Values, ParamFormats: plan.Args.Formats}
 		q.guardReplies = 1
 	}
-	return cmp.Or(appendCommand(q.x, setGuard), check.AppendTo(q.x), appendCommand(q.x, releaseGuard))
+	return cmp.Or(AppendCommand(q.x, setGuard), check.AppendTo(q.x), AppendCommand(q.x, releaseGuard))
 }
 
-// appendCommand appends a transaction command that goes in front of the caller's statements.
-func appendCommand(x *session.Exchange, sql string) error {
+// AppendCommand appends a transaction command that goes in front of the caller's statements.
+func AppendCommand(x *session.Exchange, sql string) error {
 	return (&Messages{Parse: true, SQL: sql, Bind: true, Execute: true}).AppendTo(x)
 }
 

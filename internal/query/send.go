@@ -168,7 +168,7 @@ func (q *Queue) startGroup() error {
 	// behind it, which therefore cannot run outside the transaction.
 	if tx := q.c.heldBegin(); tx != nil && q.unansweredBegin == nil {
 		q.unansweredBegin, q.began = tx, tx
-		return appendCommand(q.x, tx.beginSQL)
+		return AppendCommand(q.x, tx.beginSQL)
 	}
 	return nil
 }
